@@ -1,0 +1,1 @@
+"""Decision trees: training, voting and storage. Knows nothing of images."""

@@ -1,0 +1,1 @@
+"""Reading, grids, registration, brain mask, atlas and tissue maps."""

@@ -1,0 +1,99 @@
+"""Fast neighbourhood operations on 3D arrays. Sizes are in voxels."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy import ndimage
+
+Box = tuple[slice, ...]
+
+
+def bounding_box(mask: np.ndarray, margin: int | Sequence[int] = 0) -> Box:
+    """The slices around a non-empty mask, widened by `margin` as far as the array goes."""
+    plane = np.asarray(mask.any(axis=0))
+    hits = [np.asarray(hit) for hit in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    return tuple(
+        slice(max(int(hit.argmax() - extra), 0), min(len(hit) - int(hit[::-1].argmax() - extra), len(hit)))
+        for hit, extra in zip(hits, np.broadcast_to(margin, 3), strict=True)
+    )
+
+
+def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Apply one (new length, old length) matrix along each axis: many times faster than convolving."""
+    depth, height, width = array.shape
+    result = array.astype(np.float32, copy=False).reshape(-1, width) @ matrices[2].T
+    result = matrices[1] @ result.reshape(depth, height, -1)
+    return (matrices[0] @ result.reshape(depth, -1)).reshape([len(matrix) for matrix in matrices])
+
+
+@lru_cache(maxsize=256)
+def _gaussian_matrix(length: int, sigma: float) -> np.ndarray:
+    offsets = np.arange(-length, length + 1)
+    kernel = np.exp(-0.5 * (offsets / sigma) ** 2) * (np.abs(offsets) <= max(4 * sigma, 1))
+    kernel /= max(kernel.sum(), sigma * np.sqrt(2 * np.pi) * (4 * sigma > length))
+    return kernel[np.subtract.outer(np.arange(length), np.arange(length)) + length].astype(np.float32)
+
+
+def gaussian(array: np.ndarray, sigma: float) -> np.ndarray:
+    """Gaussian smoothing, with zeros beyond the array."""
+    return along_axes(array, [_gaussian_matrix(length, sigma) for length in array.shape])
+
+
+def halve(array: np.ndarray) -> np.ndarray:
+    """The mean of each block of 2×2×2 voxels, of an array with even sides."""
+    result = array[::2].astype(np.float32) + array[1::2]
+    result = result[:, ::2] + result[:, 1::2]
+    return (result[:, :, ::2] + result[:, :, 1::2]) / 8
+
+
+def double(array: np.ndarray) -> np.ndarray:
+    """Linear interpolation back onto the grid that `halve` came from."""
+
+    def matrix(length: int) -> np.ndarray:
+        positions = np.clip(np.arange(2 * length) / 2 - 0.25, 0, length - 1)
+        return np.maximum(1 - np.abs(np.subtract.outer(positions, np.arange(length))), 0).astype(np.float32)
+
+    return along_axes(array, [matrix(length) for length in array.shape])
+
+
+def over_cube(array: np.ndarray, combine: np.ufunc, side: int = 3, axes: Sequence[int] = (0, 1, 2)) -> np.ndarray:
+    """Sum, minimum or maximum over the part of the cube around each voxel that lies in the array."""
+    for axis in axes:
+        source, array = np.moveaxis(array, axis, 0), array.copy()
+        target = np.moveaxis(array, axis, 0)
+        for shift in range(1, side // 2 + 1):
+            combine(target[shift:], source[:-shift], out=target[shift:])
+            combine(target[:-shift], source[shift:], out=target[:-shift])
+    return array
+
+
+class WeightedMeans:
+    """Gaussian means that count each voxel by its weight, such as a mask or a probability."""
+
+    def __init__(self, weights: np.ndarray) -> None:
+        self.weights = weights.astype(np.float32)
+        self._densities: dict[float, np.ndarray] = {}
+
+    def density(self, sigma: float) -> np.ndarray:
+        if sigma not in self._densities:
+            self._densities[sigma] = gaussian(self.weights, sigma) + np.float32(1e-6)
+        return self._densities[sigma]
+
+    def __call__(self, array: np.ndarray, sigma: float) -> np.ndarray:
+        return gaussian(array * self.weights, sigma) / self.density(sigma)
+
+
+def fill_holes(mask: np.ndarray) -> np.ndarray:
+    background, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    return (background != background.flat[0])[(slice(1, -1),) * mask.ndim]
+
+
+def largest_component(mask: np.ndarray) -> np.ndarray:
+    components, count = ndimage.label(mask)
+    return components == 1 + np.bincount(components[mask])[1:].argmax() if count else mask
+
+
+def signed_distance(mask: np.ndarray) -> np.ndarray:
+    """Distance to the mask's surface: negative inside."""
+    return np.where(mask, 0.5 - ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask) - 0.5)

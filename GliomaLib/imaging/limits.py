@@ -1,0 +1,28 @@
+"""Limits on a volume's size, judged from its header alone."""
+
+import math
+from collections.abc import Sequence
+
+from GliomaLib.errors import GliomaError
+
+MAX_VOXELS = 300_000_000
+MAX_SIDE_MM = 600
+
+
+def check_size(size: Sequence[int], what: str, volumes: int = 1) -> None:
+    if len(size) < 3 or min(size) < 2:
+        raise GliomaError(f"{what} is a single slice. Give the whole 3D volume.")
+    if math.prod(size) > MAX_VOXELS or math.prod(size) * volumes > 4 * MAX_VOXELS:
+        raise GliomaError(
+            f"{what} has {'×'.join(map(str, size))} voxels in each of {volumes} volume(s), past the limit of"
+            f" {MAX_VOXELS // 10**6} million voxels in each of 4. Crop it to the head or resample it."
+        )
+
+
+def check_extent(size: Sequence[int], spacing: Sequence[float], what: str) -> None:
+    sides = [count * step for count, step in zip(size, spacing, strict=True)]
+    if max(sides) > MAX_SIDE_MM:
+        raise GliomaError(
+            f"{what} is {max(sides):.0f} mm across, past the limit of {MAX_SIDE_MM} mm."
+            " Crop it to the head, or correct the voxel size in its header."
+        )
