@@ -1,0 +1,1 @@
+"""The two segmentation methods and θ relabeling."""

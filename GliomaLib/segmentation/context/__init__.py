@@ -1,0 +1,1 @@
+"""The context forest: three stages of boosted trees, each of which sees the result of the one before."""

@@ -1,0 +1,99 @@
+"""Training the context forest on labelled cases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.forest.boosting import Boosting
+from GliomaLib.imaging.augmentation import as_from_a_clinic
+from GliomaLib.imaging.cases import find_scans
+from GliomaLib.imaging.contrasts import CONTRASTS
+from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.parallel import in_threads
+from GliomaLib.progress import Progress, parts, quiet, span
+from GliomaLib.segmentation.context.model import ContextModel
+from GliomaLib.segmentation.context.scan import Scan
+from GliomaLib.segmentation.context.stage_training import Example, StagePlan, train_cascade
+from GliomaLib.segmentation.context.variation import stretched, with_other_conspicuity, with_second_lesion
+from GliomaLib.segmentation.labelled_cases import LabelledCase, patient_numbers
+from GliomaLib.segmentation.relabeling import Relabeling
+
+RELABELING = Relabeling(cube=3, theta=0.45)
+# In the order of preference. Any subset with FLAIR or T2 holds one of them.
+CONTRAST_SETS = (
+    CONTRASTS,
+    ("t1c", "t2", "flair"),
+    ("t1c", "flair"),
+    ("t1", "t1c", "t2"),
+    ("t1c", "t2"),
+    ("t2", "flair"),
+    ("flair",),
+    ("t2",),
+)
+PLANS = (
+    StagePlan(voxels_per_scan=5000, folds=5, boosting=Boosting(trees=100, rate=0.28)),
+    StagePlan(voxels_per_scan=5000, folds=5, boosting=Boosting(trees=150, rate=0.1)),
+    StagePlan(voxels_per_scan=6000, folds=1, boosting=Boosting(trees=300, rate=0.06)),
+)
+_SHARE_WITH_SECOND_LESION = 0.3
+
+
+def train_context_model(
+    cases: Sequence[LabelledCase],
+    contrasts: tuple[str, ...] | None = None,
+    seed: int = 0,
+    progress: Progress = quiet,
+    plans: Sequence[StagePlan] = PLANS,
+) -> ContextModel:
+    """A cascade for `contrasts` alone, or for each set that all the cases have."""
+    patients = patient_numbers(list(cases))
+    if len(set(patients)) < 2:
+        raise GliomaError("The context method needs at least 2 patients to train on. Add cases.")
+    common = tuple(name for name in CONTRASTS if all(name in find_scans(case.folder) for case in cases))
+    used = tuple(name for name in CONTRASTS if name in (contrasts or common))
+    sets = [used] if contrasts else [each for each in CONTRAST_SETS if set(each) <= set(used)]
+    if not {"flair", "t2"} & set(used):
+        raise GliomaError("Training needs FLAIR in every case, or T2 in every case. Add the missing scans.")
+
+    made = in_threads(
+        lambda index: _examples(cases[index], patients[index], used, [seed, index]),
+        range(len(cases)),
+        span(progress, 0, 0.1),
+        "Reading cases",
+    )
+    examples = [example for pair in made for example in pair]
+    plans = [replace(plan, folds=min(plan.folds, len(set(patients)))) for plan in plans]
+    cascades = tuple(
+        train_cascade(examples, each, plans, seed, report) for each, report in parts(sets, span(progress, 0.1, 1))
+    )
+    return ContextModel(
+        cascades,
+        RELABELING,
+        {"seed": seed, "cases": [case.name for case in cases], "stages": [asdict(plan) for plan in plans]},
+    )
+
+
+def _examples(case: LabelledCase, patient: int, contrasts: tuple[str, ...], seed: list[int]) -> tuple[Example, Example]:
+    """The case as it is, and as another tumour from another clinic."""
+    study, labels = case.load(all_contrasts=True, only=contrasts)
+    if "t1c" in contrasts and labels.names(Role.WHOLE):
+        raise GliomaError(
+            f"Case {case.name}: the labels do not name the tumour's parts."
+            " Name them with the --…-labels options or a table."
+        )
+    labels = labels.on(study.grid)
+    depth = np.add.reduce(
+        [labels.mask(*roles) for roles in (TUMOUR_ROLES, CORE_ROLES, (Role.ENHANCING,))], dtype=np.uint8
+    )
+
+    random = np.random.default_rng(seed)
+    channels, varied = stretched(study.channels, depth, random)
+    if random.random() < _SHARE_WITH_SECOND_LESION:
+        channels, varied = with_second_lesion(channels, varied, random)
+    brain = 2 * sum(array != 0 for array in channels.values()) >= len(channels)
+    channels = as_from_a_clinic(with_other_conspicuity(channels, varied, random), random)
+    return Example(Scan.of(study.channels, study.brain), depth, patient), Example(
+        Scan.of(channels, np.asarray(brain)), varied, patient
+    )

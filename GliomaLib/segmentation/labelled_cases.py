@@ -1,0 +1,75 @@
+"""Cases with true labels, for training and evaluation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.cases import case_folders, find_label_file, find_scans, read_scans
+from GliomaLib.imaging.contrasts import CONTRASTS, listed
+from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.labels import LabelMap, LabelNames
+from GliomaLib.imaging.roles import PART_ROLES, Role
+from GliomaLib.imaging.study import Study, prepare_study
+from GliomaLib.tables import read_table
+
+
+@dataclass(frozen=True)
+class LabelledCase:
+    folder: Path
+    names: LabelNames
+    patient: str
+    site: str = ""
+    checks: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def load(self, all_contrasts: bool = False, only: tuple[str, ...] = CONTRASTS) -> tuple[Study, LabelMap]:
+        """The prepared scans, and the labels on their own grid."""
+        labels = self.labels()
+        paths = {name: path for name, path in find_scans(self.folder).items() if name in only}
+        try:
+            if missing := [name for name in only if name not in paths and (all_contrasts or not paths)]:
+                raise GliomaError(f"{listed(missing)} is missing. Add it, or leave the case out.")
+            study = prepare_study(read_scans(paths), checks=self.checks, labelled_on=labels.grid)
+            if labels.values and not (labels.on(study.grid).mask(*Role) & study.brain).any():
+                raise GliomaError("The labels lie outside the brain. Give labels in the space of the scans.")
+            return study, labels
+        except GliomaError as error:
+            raise GliomaError(f"Case {self.name}: {error}") from error
+
+    def labels(self) -> LabelMap:
+        """Where nothing names the values, all of them together are the whole tumour."""
+        path = find_label_file(self.folder)
+        labels = read_labels(path, self.names)
+        if not labels.roles:
+            return LabelMap(labels.image, dict.fromkeys(labels.values, Role.WHOLE))
+        if labels.unnamed_values:
+            raise GliomaError(f"{path} has the value {labels.unnamed_values[0]}, which is not named. Name every value.")
+        return labels
+
+
+def find_labelled_cases(
+    root: Path, names: LabelNames | None = None, table: Path | None = None, checks: bool = True
+) -> list[LabelledCase]:
+    """The case folders in `root`. A table may give each one's patient, dataset and label values."""
+    rows = {row.text("case"): row for row in read_table(table, ["case"])} if table else {}
+    cases = []
+    for folder in case_folders(root):
+        find_label_file(folder)
+        row = rows.get(folder.name)
+        if table and row is None:
+            raise GliomaError(f"The table {table} has no row for {folder.name}. Add one.")
+        own = {role: row.labels(f"{role.key}_label") for role in (*PART_ROLES, Role.CAVITY)} if row else {}
+        patient, site = (row.text("patient"), row.text("dataset")) if row else ("", "")
+        cases.append(
+            LabelledCase(folder, own if any(own.values()) else names or {}, patient or folder.name, site, checks)
+        )
+    return cases
+
+
+def patient_numbers(cases: list[LabelledCase]) -> list[int]:
+    """For each case, its patient's number from 0. Splits go by these, so that no patient is on both sides."""
+    patients = list(dict.fromkeys(case.patient for case in cases))
+    return [patients.index(case.patient) for case in cases]

@@ -1,0 +1,1 @@
+"""The random forest of the segmentation paper, section by section."""
