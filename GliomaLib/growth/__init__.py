@@ -1,0 +1,1 @@
+"""Growth models. Each gives the order in which voxels join a tumour."""

@@ -1,0 +1,37 @@
+"""Figure 2 of the growth paper: the generic diffusion loop."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+Rule = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray] | None]
+"""Line 6. From the border's flat indices, each one's number of tumour neighbours and the number added so far:
+which of them become tumour, and how likely each was. None ends the growth."""
+
+
+def diffuse(tumour: np.ndarray, free: np.ndarray, distance: np.ndarray, rule: Rule, count: int) -> np.ndarray:
+    """Flat indices of up to `count` voxels in the order in which they join. `free` is false on the array's rim.
+
+    A whole border is judged before any of it changes. Within one, the likelier voxel comes first, then the nearer.
+    """
+    _, height, width = tumour.shape
+    steps = (1, -1, width, -width, width * height, -width * height)
+    open_voxels = free.ravel().copy()
+    neighbours = np.zeros(tumour.size, np.uint8)
+    joined, border = np.flatnonzero(tumour), np.zeros(0, np.intp)
+    shells, total = [border], 0
+    while total < count:
+        for step in steps:
+            beside = joined + step
+            beside = beside[open_voxels.take(beside, mode="clip")]
+            border = np.concatenate([border, beside[neighbours[beside] == 0]])
+            neighbours[beside] += 1
+        verdict = rule(border, neighbours[border], total) if len(border) else None
+        if verdict is None:
+            break
+        becomes_tumour, likelihood = verdict
+        joined, border = border[becomes_tumour], border[~becomes_tumour]
+        shells.append(joined[np.lexsort((joined, distance.take(joined), -likelihood[becomes_tumour]))])
+        open_voxels[joined] = False
+        total += len(joined)
+    return np.concatenate(shells)[:count]

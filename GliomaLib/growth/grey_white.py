@@ -1,0 +1,31 @@
+"""GW: white matter joins at once, grey matter after 5 rounds on the border, and other tissue after 10."""
+
+import numpy as np
+
+from GliomaLib.growth.diffusion import diffuse
+from GliomaLib.growth.model import Arrival
+from GliomaLib.growth.site import Site
+
+# In tenths, because ten additions of 0.1 do not reach 1.
+WHITE, GREY, OTHER = 10, 2, 1
+
+
+class GreyWhiteGrowth:
+    name = "gw"
+    inputs = frozenset({"tissues"})
+    mm = None
+
+    def passable(self, site: Site) -> np.ndarray:
+        return site.free
+
+    def arrival(self, site: Site, count: int, increase_ml: float) -> Arrival:
+        other = 1 - site.gm - site.wm
+        white = site.wm >= np.maximum(site.gm, other)
+        rates = np.where(white, np.int8(WHITE), np.where(site.gm >= other, np.int8(GREY), np.int8(OTHER))).ravel()
+        counts = np.zeros(len(rates), np.int8)
+
+        def rule(border: np.ndarray, neighbours: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray]:
+            counts[border] += rates[border]
+            return counts[border] >= WHITE, rates[border]
+
+        return Arrival(diffuse(site.tumour, site.free, site.distance, rule, count))

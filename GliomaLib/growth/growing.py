@@ -1,0 +1,119 @@
+"""Growing a tumour by a number of voxels of its own grid, with any model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib import __version__
+from GliomaLib.errors import GliomaError
+from GliomaLib.growth.model import Arrival, GrowthModel
+from GliomaLib.growth.models import TITLES
+from GliomaLib.growth.patient import INPUT_TITLES, Patient
+from GliomaLib.growth.refinement import refined
+from GliomaLib.growth.site import Site
+from GliomaLib.imaging.filters import bounding_box
+from GliomaLib.imaging.grids import Grid, voxel_count
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
+
+GIVEN = -1
+
+
+@dataclass(frozen=True)
+class Growth:
+    order: sitk.Image  # GIVEN in the tumour, n at the nth voxel to join, else 0. On the voxels of `grid`, cropped
+    grid: Grid
+    method: str
+    count: int
+    stalled_at: int | None  # The size from which CDM added voxels below τ
+
+    def labels(self, voxels: int | None = None) -> LabelMap:
+        """1 for the tumour given, 2 for the first `voxels` added."""
+        voxels = self.count if voxels is None else voxels
+        masks = growth_masks(sitk.GetArrayViewFromImage(self.order), voxels)
+        return LabelMap.from_masks(
+            Grid.of(self.order), masks, growth_provenance(self.method, self.stalled_at, voxels)
+        ).on(self.grid)
+
+
+def growth_provenance(method: str, stalled_at: int | None, voxels: int) -> str:
+    below = f"; below tau after {stalled_at:,} voxels" if stalled_at is not None and stalled_at < voxels else ""
+    return f"{TITLES[method]}, {voxels:,} voxels, Glioma {__version__}{below}"
+
+
+def growth_masks(order: np.ndarray, voxels: int) -> dict[Role, np.ndarray]:
+    return {Role.GIVEN: order == GIVEN, Role.ADDED: (order > 0) & (order <= voxels)}
+
+
+def missing_inputs(patient: Patient, model: GrowthModel) -> list[str]:
+    return [title for name, title in INPUT_TITLES.items() if name in model.inputs - patient.inputs]
+
+
+def grow(patient: Patient, model: GrowthModel, voxels: int, exact: bool = True, increase: int | None = None) -> Growth:
+    """Add `voxels` voxels; unless `exact`, fewer if the model can reach no more.
+
+    `increase` is the size that a CDM with the "volume increase" feature is told, by default `voxels`.
+    """
+    grid = patient.labels.grid
+    if missing := missing_inputs(patient, model):
+        raise GliomaError(
+            f"{TITLES[model.name]} needs {' and '.join(missing)}. Add what is missing, or choose another model."
+        )
+    if voxels < 0:
+        raise GliomaError(f"The size is {voxels} voxels. Give 0 or more.")
+    room = voxel_count(patient.labels.image) - patient.tumour_voxels
+    if exact and voxels > room:
+        raise _too_large(voxels, room, grid, model)
+
+    site, arrival = _arrival(
+        patient, model, min(voxels, room), (voxels if increase is None else increase) * grid.voxel_ml
+    )
+    added = arrival.voxels[:voxels]
+    if exact and len(added) < voxels:
+        raise _too_large(voxels, len(added), grid, model)
+    order = np.where(site.tumour, np.int32(GIVEN), np.int32(0))
+    order.put(added, np.arange(1, len(added) + 1))
+    box = bounding_box(order != 0)
+    target = grid.crop(grid.box_around(site.grid.crop(box).corners()))
+    stalled = arrival.stalled_at is not None and arrival.stalled_at < voxels
+    return Growth(
+        target.image(target.sample_labels(site.grid.image(order))),
+        grid,
+        model.name,
+        len(added),
+        arrival.stalled_at if stalled else None,
+    )
+
+
+def _too_large(voxels: int, room: int, grid: Grid, model: GrowthModel) -> GliomaError:
+    return GliomaError(
+        f"{voxels:,} voxels ({voxels * grid.voxel_ml:,.0f} mL) is more than the brain holds:"
+        f" {TITLES[model.name]} can add at most {room:,}. Choose a smaller size."
+    )
+
+
+def _arrival(patient: Patient, model: GrowthModel, voxels: int, increase_ml: float) -> tuple[Site, Arrival]:
+    """Work near the tumour first, and again further out if the growth came close to the edge."""
+    grid = patient.labels.grid
+    cubic = np.ptp(grid.spacing) < 1e-3 * grid.spacing.min()
+    mm = model.mm or (None if cubic else max(float(grid.spacing.min()), 1.0))
+    radii = [
+        (3000 * count * grid.voxel_ml / (4 * math.pi)) ** (1 / 3)
+        for count in (patient.tumour_voxels, patient.tumour_voxels + voxels)
+    ]
+    slack = 3 * max(mm or 0, float(grid.spacing.max()))
+    first_reach = 2.5 * (radii[1] - radii[0]) + 10 + slack
+    for reach, surplus in ((first_reach, 1.15), (2 * first_reach, 1.5), (math.inf, 2), (math.inf, math.inf)):
+        site = source = Site.around(patient, None, reach)
+        if mm is None:
+            arrival = found = model.arrival(site, voxels, increase_ml)
+        else:
+            source = Site.around(patient, mm, reach)
+            count = min(surplus * (voxels * grid.voxel_ml / source.grid.voxel_ml + 200), source.free.size)
+            found = model.arrival(source, int(count), increase_ml)
+            arrival = refined(found, source, model.passable(source), site, model.passable(site))
+        if len(arrival.voxels) >= voxels and source.distance.take(found.voxels).max(initial=0) < reach - slack:
+            break
+    return site, arrival

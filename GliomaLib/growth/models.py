@@ -1,0 +1,31 @@
+"""The growth models by name."""
+
+from pathlib import Path
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.files import ASSETS
+from GliomaLib.growth.cdm import CdmModel
+from GliomaLib.growth.front import FrontGrowth
+from GliomaLib.growth.grey_white import GreyWhiteGrowth
+from GliomaLib.growth.margin import MarginGrowth
+from GliomaLib.growth.model import GrowthModel
+from GliomaLib.growth.uniform import UniformGrowth
+from GliomaLib.model_files import load_model
+
+RULE_BASED: dict[str, GrowthModel] = {
+    model.name: model for model in (UniformGrowth(), GreyWhiteGrowth(), MarginGrowth(), FrontGrowth())
+}
+METHODS = ("cdm", *RULE_BASED)
+TITLES = {"cdm": "CDM", "ug": "UG", "gw": "GW", "margin": "Margin", "front": "Front"}
+
+
+def load_cdm(path: Path | None = None) -> CdmModel:
+    return load_model(path or ASSETS / "cdm.glioma", {"growth": CdmModel.from_stored})
+
+
+def load_growth_model(method: str = "cdm", path: Path | None = None) -> GrowthModel:
+    if method not in METHODS:
+        raise GliomaError(f"There is no growth method '{method}'. Choose one of {', '.join(METHODS)}.")
+    if method != "cdm" and path:
+        raise GliomaError(f"{TITLES[method]} takes no model file. Choose CDM, or leave the file out.")
+    return load_cdm(path) if method == "cdm" else RULE_BASED[method]

@@ -1,0 +1,98 @@
+"""The patient's surroundings of the tumour, as arrays on one grid."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from GliomaLib.growth.patient import Patient
+from GliomaLib.imaging.grids import Grid
+
+CONFIDENT_CSF = 0.7
+
+
+@dataclass(frozen=True)
+class Site:
+    patient: Patient
+    grid: Grid
+
+    @classmethod
+    def around(cls, patient: Patient, mm: float | None, reach_mm: float) -> "Site":
+        """All within reach of the tumour, on a canonical grid: of cubes of `mm`, or of the label's own voxels.
+
+        The lattice is tied to the tumour, so neither the reach nor the extent of the file changes it.
+        """
+        anchor = patient.tumour_grid.canonical() if mm is None else patient.tumour_grid.isotropic(mm)
+        limits = patient.labels.grid.corners()
+        if patient.tissues is not None:
+            parts = [patient.tissues.brain, patient.tumour, patient.oedema]
+            limits = np.vstack([Grid.of(image).corners() for image in parts if image is not None])
+        extra = np.ceil(np.minimum(reach_mm, 1000) / anchor.spacing[::-1]).astype(int)
+        box = tuple(
+            slice(min(max(-more, limit.start), 0) - 1, max(min(length + more, limit.stop), length) + 1)
+            for more, length, limit in zip(extra, anchor.shape, anchor.box_around(limits, clip=False), strict=True)
+        )
+        return cls(patient, anchor.crop(box))
+
+    @property
+    def mm(self) -> float:
+        return float(self.grid.spacing[0])
+
+    def mask(self, image: sitk.Image | None) -> np.ndarray:
+        if image is None:
+            return np.zeros(self.grid.shape, bool)
+        share = self.grid.sample(image)
+        # Below a half, so that rounding decides nothing; and lower still for a lesion smaller than a voxel.
+        return share > min(0.499, 0.99 * share.max())
+
+    @cached_property
+    def tumour(self) -> np.ndarray:
+        tumour = self.mask(self.patient.tumour)
+        if not tumour.any():  # It fell between this grid's points.
+            voxels = self.patient.tumour_grid.points(np.argwhere(sitk.GetArrayViewFromImage(self.patient.tumour)))
+            tumour[tuple(self.grid.indices(voxels).round().astype(int).T)] = True
+        return tumour
+
+    @cached_property
+    def oedema(self) -> np.ndarray:
+        return self.mask(self.patient.oedema) & ~self.tumour
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The paper's legal voxels: brain that is not yet tumour. The rim never is, so every one has six neighbours."""
+        label_grid = self.patient.labels.grid
+        whole_file = Grid((1, 1, 1), label_grid.centre(), label_grid.axes * label_grid.size)
+        free = self.grid.sample_labels(whole_file.image(np.ones((1, 1, 1), np.uint8))) > 0
+        if self.patient.tissues is not None:
+            free &= self.mask(self.patient.tissues.brain) | self.oedema
+        free &= ~self.tumour & ~self.mask(self.patient.cavity)
+        free[[0, -1]] = free[:, [0, -1]] = free[:, :, [0, -1]] = False
+        return free
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        """To the nearest tumour voxel, in millimetres. Rounded, so that equal distances compare equal."""
+        spacing = self.grid.spacing[::-1].round(4)
+        return np.asarray(ndimage.distance_transform_edt(~self.tumour, sampling=spacing).round(4), np.float32)
+
+    def _tissue(self, name: str) -> np.ndarray:
+        return self.grid.sample(getattr(self.patient.tissues, name)).round(4)
+
+    @cached_property
+    def gm(self) -> np.ndarray:
+        return self._tissue("gm")
+
+    @cached_property
+    def wm(self) -> np.ndarray:
+        return self._tissue("wm")
+
+    @cached_property
+    def csf(self) -> np.ndarray:
+        return self._tissue("csf")
+
+    @cached_property
+    def free_of_csf(self) -> np.ndarray:
+        """`free` without confident CSF. Oedema stays, because tissue maps often mistake it for CSF."""
+        return self.free if self.patient.tissues is None else self.free & (self.oedema | (self.csf < CONFIDENT_CSF))
