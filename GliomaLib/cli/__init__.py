@@ -1,0 +1,1 @@
+"""The `glioma` command: parsing and printing only."""

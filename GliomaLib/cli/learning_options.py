@@ -1,0 +1,99 @@
+"""Options that `train` and `evaluate` share."""
+
+import argparse
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from GliomaLib.cli import options
+
+if TYPE_CHECKING:
+    from GliomaLib.forest.bagging import ForestSettings
+    from GliomaLib.growth.cdm_training import Recipe
+    from GliomaLib.progress import Progress
+    from GliomaLib.segmentation.labelled_cases import LabelledCase
+    from GliomaLib.segmentation.models import SegmentationModel
+
+
+def add_cases(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "cases", type=Path, metavar="CASES_DIR", help="a folder of case folders, each with scans and a 'seg' file"
+    )
+    parser.add_argument("--table", type=Path, metavar="F.csv", help="each case's patient, dataset and label values")
+    parser.add_argument(
+        "--contrasts", type=options.list_of(options.contrast), metavar="t1c,flair", help="use only these"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    options.add_labels(parser)
+    options.add_skip_checks(parser)
+    forest = parser.add_argument_group("training the paper's forest")
+    forest.add_argument(
+        "--negative-share", type=options.share, default=0.88, metavar="P_N", help="default: %(default)s"
+    )
+    forest.add_argument(
+        "--samples", type=options.positive, default=1_000_000, metavar="N_S", help="default: %(default)s"
+    )
+    forest.add_argument("--trees", type=options.positive, default=125, metavar="N_T", help="default: %(default)s")
+    forest.add_argument(
+        "--criterion", choices=("gain", "printed"), default="gain", help="information gain, or equation 1 as printed"
+    )
+
+
+def labelled_cases(arguments: argparse.Namespace) -> "list[LabelledCase]":
+    from GliomaLib.segmentation.labelled_cases import find_labelled_cases
+
+    return find_labelled_cases(
+        arguments.cases, options.label_names(arguments), arguments.table, not arguments.skip_checks
+    )
+
+
+def forest_settings(arguments: argparse.Namespace) -> "ForestSettings":
+    from GliomaLib.forest.bagging import ForestSettings
+
+    return ForestSettings(arguments.negative_share, arguments.samples, arguments.trees, arguments.criterion)
+
+
+def train_segmentation(
+    arguments: argparse.Namespace, cases: "list[LabelledCase]", contrasts: tuple[str, ...] | None, progress: "Progress"
+) -> "SegmentationModel":
+    from GliomaLib.segmentation.context.training import train_context_model
+    from GliomaLib.segmentation.paper.training import train_paper_model
+
+    if arguments.method == "paper":
+        return train_paper_model(cases, forest_settings(arguments), abs(arguments.seed), progress)
+    return train_context_model(cases, contrasts, abs(arguments.seed), progress)
+
+
+def add_pairs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pairs", type=Path, metavar="PAIRS.csv", help="a table of scan pairs")
+    several = "; several are averaged (default: %(default)s)"
+    parser.add_argument("--choose", action="store_true", help="take the best by leave-one-patient-out, not the average")
+    parser.add_argument(
+        "--volume-increase", action="store_true", help="use that feature: the order then depends on the size"
+    )
+    parser.add_argument(
+        "--features",
+        nargs="+",
+        choices=("S0", "S1", "S2", "shape"),
+        default=["S1", "shape"],
+        help=f"feature sets{several}",
+    )
+    parser.add_argument(
+        "--voxels",
+        nargs="+",
+        choices=("paper", "wide", "near"),
+        default=["paper", "wide", "near"],
+        help=f"training voxels{several}",
+    )
+    parser.add_argument(
+        "--learner", nargs="+", choices=("logistic", "svm"), default=["logistic"], help=f"classifiers{several}"
+    )
+
+
+def recipes(arguments: argparse.Namespace) -> "list[Recipe]":
+    from GliomaLib.growth.cdm_training import Recipe
+
+    return [
+        Recipe(features, voxels, learner, arguments.volume_increase)
+        for features, voxels, learner in itertools.product(arguments.features, arguments.voxels, arguments.learner)
+    ]

@@ -1,0 +1,41 @@
+"""The entry point. Subcommands import their work only when they run, so that each starts quickly."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from GliomaLib import DISCLAIMER, __version__
+from GliomaLib.cli import batch, compare, demo, evaluate, export, grow, measure, report, segment, train
+from GliomaLib.errors import GliomaError
+from GliomaLib.parallel import SINGLE_THREADED_BLAS
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("glioma", description="Segment, grow and measure gliomas.", epilog=DISCLAIMER)
+    parser.add_argument("--version", action="version", version=f"glioma {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (demo, segment, grow, measure, report, compare, export, batch, train, evaluate):
+        module.add_to(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.update(SINGLE_THREADED_BLAS)
+    parsed = build_parser().parse_args(arguments)
+    try:
+        return int(parsed.run(parsed) or 0)
+    except GliomaError as error:
+        print(f"glioma: {' '.join(str(error).split())}", file=sys.stderr)
+    except MemoryError:
+        print("glioma: Out of memory. Close other programs, or crop the volumes to the head.", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 2
+
+
+def run() -> None:
+    # A console in a legacy code page cannot print θ.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.exit(main())

@@ -1,0 +1,54 @@
+"""Progress bars and tables in the terminal."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from GliomaLib.progress import Progress, quiet
+
+
+@contextmanager
+def progress_bar(long: bool = True) -> Iterator[Progress]:
+    """On standard error. A job of seconds draws one only in a terminal; a long one also in a log, now and then."""
+    interactive = sys.stderr.isatty()
+    if not (long or interactive):
+        yield quiet
+        return
+    from tqdm import tqdm
+
+    layout = "{percentage:3.0f}%|{bar:25}| {elapsed}<{remaining} {desc}"
+    with tqdm(
+        total=1.0,
+        bar_format=layout,
+        leave=False,
+        miniters=0,
+        smoothing=0,
+        mininterval=0.1 if interactive else 10,
+        delay=0.5,
+    ) as bar:
+
+        def report(share: float, step: str) -> None:
+            bar.set_description_str(step, refresh=False)
+            bar.update(min(share, 1.0) - bar.n)
+
+        yield report
+
+
+def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
+    """Columns that are empty in every row are left out."""
+
+    def text(value: object) -> str:
+        return (
+            f"{value:.5g}"
+            if isinstance(value, float) and abs(value) >= 1
+            else f"{value:.3g}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    names = columns or list(dict.fromkeys(name for row in rows for name in row))
+    names = [name for name in names if any(row.get(name, "") != "" for row in rows)]
+    lines = [names, *([text(row.get(name, "")) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines if rows else ():
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -1,0 +1,102 @@
+"""The papers' kinds of chart. Only the command draws them: Slicer has no matplotlib."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from GliomaLib.files import whole_file
+from GliomaLib.growth.models import TITLES
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+@contextmanager
+def _panels(path: Path, count: int, width: float = 4.6) -> Iterator[Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width * count, 4.2), layout="constrained")
+    yield figure.subplots(1, count, squeeze=False)[0]
+    with whole_file(path) as draft:
+        figure.savefig(draft, dpi=110)
+
+
+def _column(rows: Rows, name: str) -> np.ndarray:
+    return np.array([row[name] for row in rows], float)
+
+
+def sorted_scores(rows: Rows, path: Path) -> None:
+    """Figure 3 of the segmentation paper."""
+    columns = {
+        "Forest": ("dice_before", "sensitivity_before", "specificity_before"),
+        "Relabeled": ("dice_whole", "sensitivity", "specificity"),
+    }
+    with _panels(path, 2) as panels:
+        for panel, (title, names) in zip(panels, columns.items(), strict=True):
+            for name, label in zip(names, ("Dice", "Sensitivity", "Specificity"), strict=True):
+                panel.plot(np.arange(len(rows)) + 1, np.sort(_column(rows, name)), ".-", label=label)
+            panel.set(title=title, xlabel="Cases, in increasing order", ylim=(0, 1.02))
+            panel.legend()
+
+
+def theta_curves(rows: Rows, path: Path) -> None:
+    """Figure 4."""
+    with _panels(path, 1, width=6) as (panel,):
+        for name, label in (
+            ("dice", "All voxels"),
+            ("dice_positives_only", "Positives only"),
+            ("dice_negatives_only", "Negatives only"),
+        ):
+            panel.plot(_column(rows, "theta"), _column(rows, name), label=label)
+        panel.set(xlabel="θ", ylabel="Mean Dice", ylim=(0.4, 1))
+        panel.legend(title="Relabeled")
+
+
+def relabeling_effect(rows: Rows, path: Path) -> None:
+    """Figure 5."""
+    before, after, size = (_column(rows, name) for name in ("dice_before", "dice_whole", "true_ml"))
+    with _panels(path, 3) as panels:
+        panels[0].plot(before, after, ".", (0, 1), (0, 1), "k:")
+        panels[0].set(xlabel="Dice before relabeling", ylabel="Dice after")
+        for panel, scores, when in zip(panels[1:], (before, after), ("before", "after"), strict=True):
+            panel.plot(size, scores, ".")
+            if np.ptp(size) > 0:
+                panel.plot(np.sort(size), np.polyval(np.polyfit(size, scores, 1), np.sort(size)), "k-")
+            panel.set(xlabel="Tumour size (mL)", ylabel=f"Dice {when} relabeling", ylim=(0, 1.02))
+
+
+def sweep_curves(rows: Rows, means: Rows, negative_share: float, trees: int, path: Path) -> None:
+    """Figure 2, and the same for the number of trees."""
+    by_share = sorted((row for row in rows if row["n_t"] == trees), key=lambda row: row["dice_before"])
+    best = list({row["case"]: row["p_n"] for row in by_share}.values())
+    with _panels(path, 3) as panels:
+        shares = sorted({row["p_n"] for row in by_share})
+        panels[0].bar([f"{share:g}" for share in shares], [best.count(share) for share in shares])
+        panels[0].set(xlabel="Best p_N", ylabel="Cases")
+        for panel, varied, fixed, value in (
+            (panels[1], "p_n", "n_t", trees),
+            (panels[2], "n_t", "p_n", negative_share),
+        ):
+            points = sorted((row[varied], row["dice_before"]) for row in means if row[fixed] == value)
+            panel.plot([x for x, _ in points], [y for _, y in points], "o-")
+            panel.set(xlabel={"p_n": "p_N", "n_t": "n_T"}[varied], ylabel="Mean Dice before relabeling")
+
+
+def growth_bars(rows: Rows, path: Path) -> None:
+    """Figure 3 of the growth paper."""
+    pairs, models = (list(dict.fromkeys(row[name] for row in rows)) for name in ("pair", "model"))
+    with _panels(path, 1, width=3 + 0.7 * len(pairs)) as (panel,):
+        for index, model in enumerate(models):
+            own = [row for row in rows if row["model"] == model]
+            offset = (index - (len(models) - 1) / 2) * 0.8 / len(models)
+            panel.bar(
+                [pairs.index(row["pair"]) + offset for row in own],
+                _column(own, "f"),
+                0.8 / len(models),
+                label=TITLES[model],
+            )
+        panel.set_xticks(range(len(pairs)), [pair[:32] for pair in pairs], rotation=40, ha="right", parse_math=False)
+        panel.set(ylabel="F-measure on added voxels")
+        panel.legend(ncols=len(models))

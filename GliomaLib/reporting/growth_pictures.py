@@ -1,0 +1,80 @@
+"""Pictures of predicted growth."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from PIL import Image
+
+from GliomaLib.files import whole_file
+from GliomaLib.growth.growing import Growth, growth_masks
+from GliomaLib.growth.margin import STANDARD_MARGIN_MM
+from GliomaLib.growth.models import TITLES
+from GliomaLib.growth.patient import Patient, growing_mask
+from GliomaLib.imaging.contrasts import reference_contrast
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.reporting.pictures import VIEWS, Layer, Viewer, busiest_point, captioned, tiled
+from GliomaLib.reporting.segment_pictures import layers_of
+
+FRAMES = 24
+
+
+def _viewer(patient: Patient) -> tuple[Viewer, np.ndarray]:
+    """A viewer of the best background there is, and a point in the tumour."""
+    background = None
+    if patient.study is not None:
+        background = patient.study.image(reference_contrast(patient.study.channels))
+    elif patient.tissues is not None:
+        background = 0.15 * patient.tissues.csf + 0.55 * patient.tissues.gm + patient.tissues.wm
+    return Viewer(background, patient.labels.image), busiest_point(growing_mask(patient.labels), patient.labels.grid)
+
+
+def models_picture(patient: Patient, results: Mapping[str, LabelMap]) -> Image.Image:
+    viewer, through = _viewer(patient)
+    layers = {name: layers_of(labels, fill=0.35) for name, labels in results.items()}
+    pictures = [
+        viewer.slice(view, through, shown, TITLES[name]) for name, shown in layers.items() for view in VIEWS[:2]
+    ]
+    return captioned(tiled(pictures, 2), "At equal volume", next(iter(layers.values())))
+
+
+def margin_picture(patient: Patient, predicted: LabelMap, margin: np.ndarray) -> Image.Image:
+    viewer, through = _viewer(patient)
+    outline = patient.labels.grid.image(margin | growing_mask(patient.labels))
+    layers = [*layers_of(predicted, fill=0.3), Layer(outline, (80, 220, 255), f"{STANDARD_MARGIN_MM} mm margin")]
+    return captioned(tiled([viewer.slice(view, through, layers) for view in VIEWS], len(VIEWS)), legend=layers)
+
+
+def outcome_picture(patient: Patient, predicted: np.ndarray, new: np.ndarray) -> Image.Image:
+    """The paper's figure 5: true, false and missed voxels, from lower to higher slices."""
+    viewer, through = _viewer(patient)
+    shown = (
+        (growing_mask(patient.labels), (255, 255, 255), "Tumour given"),
+        (predicted & new, (70, 210, 90), "True"),
+        (predicted & ~new, (235, 70, 60), "False"),
+        (new & ~predicted, (70, 130, 255), "Missed"),
+    )
+    layers = [Layer(patient.labels.grid.image(mask), colour, title, 0.8) for mask, colour, title in shown]
+    pictures = [
+        viewer.slice("axial", through + np.array([0, 0, mm]), layers, f"{mm:+} mm") for mm in (-12, -6, 0, 6, 12)
+    ]
+    return captioned(tiled(pictures, len(pictures)), legend=layers)
+
+
+def save_animation(patient: Patient, growth: Growth, path: Path, note: str = "Shows where, not when") -> None:
+    viewer, through = _viewer(patient)
+    order, grid = sitk.GetArrayViewFromImage(growth.order), Grid.of(growth.order)
+    frames = []
+    for voxels in np.linspace(0, growth.count, FRAMES + 1).round().astype(int).tolist():
+        layers = [
+            Layer(grid.image(mask), role.colour, role.title, 0.35) for role, mask in growth_masks(order, voxels).items()
+        ]
+        sheet = tiled([viewer.slice(view, through, layers) for view in VIEWS], len(VIEWS))
+        frames.append(captioned(sheet, f"{TITLES[growth.method]}: +{voxels * grid.voxel_ml:.1f} mL. {note}.", layers))
+    # One palette for all frames, or the greys flicker.
+    palette = frames[-1].quantize(255)
+    first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    with whole_file(path) as draft:
+        first.save(draft, "GIF", save_all=True, append_images=others, duration=[120] * FRAMES + [1200], loop=0)

@@ -1,0 +1,78 @@
+"""The sections of a report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib import __version__
+from GliomaLib.growth.margin import STANDARD_MARGIN_MM
+from GliomaLib.growth.patient import Patient
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.study import Study
+from GliomaLib.measures.measurement import Measurements
+from GliomaLib.measures.overlap import precision
+from GliomaLib.measures.rano import SizeChange
+from GliomaLib.reporting.growth_pictures import margin_picture
+from GliomaLib.reporting.page import figure, paragraph, section, table
+from GliomaLib.reporting.segment_pictures import change_picture, key_slices
+from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows, lesion_rows, volume_rows
+
+_LESIONS_SHOWN = 6
+
+
+def findings(labels: LabelMap, measurements: Measurements, study: Study | None) -> str:
+    picture = figure(key_slices(labels, study, measurements.lesions or ()), "Key slices with the segments outlined")
+    if not labels.values:
+        return section("Segmentation", paragraph("No tumour found."), picture)
+    lesions = lesion_rows(measurements)
+    if measurements.lesions is None:
+        note = "The segments do not mark enhancing tumour, so there are no RANO diameters."
+    else:
+        note = "A lesion is a connected piece of core, measurable if it enhances and both diameters reach 10 mm."
+        note += (
+            f" The {len(lesions) - _LESIONS_SHOWN} smallest are not listed." if len(lesions) > _LESIONS_SHOWN else ""
+        )
+    measured = section(
+        "Measurements", table(volume_rows(measurements)), table(lesions[:_LESIONS_SHOWN]), paragraph(note)
+    )
+    return section("Segmentation", picture) + measured
+
+
+def growth(patient: Patient, predicted: LabelMap, margin: np.ndarray, notes: Sequence[str]) -> str:
+    added, ml = predicted.on(patient.labels.grid).mask(Role.ADDED), patient.labels.grid.voxel_ml
+    inside = precision(added, margin)
+    return section(
+        "Predicted growth",
+        figure(margin_picture(patient, predicted, margin), "Predicted growth beside the margin"),
+        paragraph(
+            f"The prediction adds {added.sum() * ml:.1f} mL,"
+            f" of which {inside:.0%} lies inside the {STANDARD_MARGIN_MM} mm"
+            f" margin ({margin.sum() * ml:.1f} mL). It shows where, not when. The margin is a plain Euclidean"
+            " comparison, not a target volume."
+        ),
+        paragraph(" ".join([f"Model: {predicted.provenance}.", *notes])),
+    )
+
+
+def follow_up(
+    size: SizeChange, changes: LabelMap, region: str, backgrounds: tuple[sitk.Image, sitk.Image], confirmed: bool
+) -> str:
+    picture = figure(change_picture(changes, backgrounds), "Both studies, and what grew and shrank")
+    return section(f"Change in the {region}", picture) + section(
+        "Measurements", table(change_rows(size, confirmed)), paragraph(CATEGORY_CAVEAT)
+    )
+
+
+def provenance(segmentations: Mapping[str, LabelMap], scans: Mapping[str, sitk.Image], study: Study | None) -> str:
+    rows = [
+        {"Item": title, "Detail": labels.provenance or "supplied by the user"}
+        for title, labels in segmentations.items()
+    ]
+    for name, image in scans.items():
+        size, spacing = " × ".join(map(str, image.GetSize())), " × ".join(f"{step:.3g}" for step in image.GetSpacing())
+        rows.append({"Item": name.upper(), "Detail": f"{size} voxels of {spacing} mm"})
+    if study is not None and study.notes:
+        rows.append({"Item": "Preparation", "Detail": " ".join(study.notes)})
+    return section("How this was made", table([*rows, {"Item": "Report", "Detail": f"Glioma {__version__}"}]))

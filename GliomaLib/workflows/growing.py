@@ -1,0 +1,125 @@
+"""From a label map and whatever else the user has to a growth prediction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.growth.cdm import CdmModel
+from GliomaLib.growth.growing import Growth, grow, missing_inputs
+from GliomaLib.growth.model import GrowthModel
+from GliomaLib.growth.models import RULE_BASED, TITLES, load_cdm, load_growth_model
+from GliomaLib.growth.patient import Patient
+from GliomaLib.imaging.filters import gaussian
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.study import Study, prepare_study
+from GliomaLib.imaging.tissue_estimation import estimate_tissues
+from GliomaLib.imaging.tissue_maps import TissueMaps
+from GliomaLib.measures.overlap import dice, precision
+from GliomaLib.progress import Progress, parts, quiet, span
+from GliomaLib.reporting.growth_pictures import models_picture
+from GliomaLib.reporting.pictures import png_bytes
+from GliomaLib.reporting.tables import Rows
+
+
+@dataclass(frozen=True)
+class GrowthInputs:
+    labels: LabelMap
+    scans: Mapping[str, sitk.Image] = field(default_factory=dict)
+    tissue_volumes: Sequence[sitk.Image] = ()  # Three or more probability maps, or one label map
+    tissue_order: Sequence[str] = ("gm", "wm", "csf")
+    age: float | None = None
+    brain_mask: sitk.Image | None = None
+    checks: bool = True
+
+
+def prepare_patient(inputs: GrowthInputs, progress: Progress = quiet, study: Study | None = None) -> Patient:
+    """Without tissue maps, they are estimated from the scans. `study` saves preparing those again."""
+    Patient(inputs.labels, age=inputs.age)  # Refuses an empty tumour before the slow part.
+    tissues = TissueMaps.from_volumes(inputs.tissue_volumes, inputs.tissue_order) if inputs.tissue_volumes else None
+    if study is None and inputs.scans:
+        study = prepare_study(
+            inputs.scans, inputs.brain_mask, inputs.checks, span(progress, 0, 0.5), inputs.labels.grid
+        )
+    if study is not None:
+        lesion = inputs.labels.on(study.grid).mask(*Role)
+        if not (lesion & study.brain).any():
+            raise GliomaError("The scans do not overlap the tumour. Give the scans that it was segmented on.")
+        if tissues is None:
+            progress(0.5, "Estimating tissue maps")
+            tissues = estimate_tissues(study, lesion | ((gaussian(lesion, 1.0) > 0.2) & study.brain))
+    return Patient(inputs.labels, tissues, study, inputs.age)
+
+
+@dataclass(frozen=True)
+class GrowthResult:
+    growth: Growth
+    depends_on_size: bool
+    notes: tuple[str, ...]
+
+
+def predict_growth(
+    inputs: GrowthInputs,
+    voxels: int,
+    method: str = "cdm",
+    model_file: Path | None = None,
+    exact: bool = True,
+    increase: int | None = None,
+    progress: Progress = quiet,
+) -> GrowthResult:
+    """Grow the tumour by `voxels`. Call `growth.labels()` on the result for a label map."""
+    model = load_growth_model(method, model_file)
+    patient = prepare_patient(inputs, span(progress, 0, 0.8))
+    progress(0.8, "Growing")
+    growth = grow(patient, model, voxels, exact, increase)
+    return GrowthResult(growth, isinstance(model, CdmModel) and model.depends_on_size, growth_notes(inputs))
+
+
+def growth_notes(inputs: GrowthInputs) -> tuple[str, ...]:
+    notes = ["Growing the whole tumour, not a core."] if inputs.labels.mask(Role.WHOLE).any() else []
+    if not inputs.tissue_volumes:
+        notes += (
+            ["Tissue maps were estimated from the scans."]
+            if inputs.scans
+            else ["No tissue maps or scans were given, so neither the skull nor CSF stops this growth."]
+        )
+    return tuple(notes)
+
+
+def usable_models(patient: Patient, cdm: CdmModel) -> list[GrowthModel]:
+    return [model for model in (cdm, *RULE_BASED.values()) if not missing_inputs(patient, model)]
+
+
+def compare_models(
+    inputs: GrowthInputs, voxels: int, model_file: Path | None = None, progress: Progress = quiet
+) -> tuple[Rows, bytes]:
+    """Every model that can run, at equal volume: the rows of a table, and a PNG picture."""
+    return compare_on_patient(
+        prepare_patient(inputs, span(progress, 0, 0.5)), voxels, model_file, span(progress, 0.5, 1)
+    )
+
+
+def compare_on_patient(
+    patient: Patient, voxels: int, model_file: Path | None = None, progress: Progress = quiet
+) -> tuple[Rows, bytes]:
+    results = {}
+    for model, report in parts(usable_models(patient, load_cdm(model_file)), progress):
+        report(0, f"Growing with {TITLES[model.name]}")
+        results[model.name] = grow(patient, model, voxels, exact=False).labels()
+    margin, oedema = results["margin"].mask(Role.ADDED), patient.labels.mask(Role.OEDEMA)
+    rows: Rows = []
+    for name, labels in results.items():
+        added = labels.mask(Role.ADDED)
+        rows.append(
+            {
+                "Model": TITLES[name],
+                "Added (mL)": round(np.count_nonzero(added) * labels.grid.voxel_ml, 1),
+                "In oedema (%)": round(100 * precision(added, oedema)),
+                "Dice with the margin": round(dice(added, margin), 2),
+            }
+        )
+    return rows, png_bytes(models_picture(patient, results))

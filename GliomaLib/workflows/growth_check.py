@@ -1,0 +1,71 @@
+"""Holding growth predictions against a later study of the same patient."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.growth.cdm_training import Pair
+from GliomaLib.growth.models import TITLES, load_cdm
+from GliomaLib.growth.patient import Patient
+from GliomaLib.growth.scoring import score_growth
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
+from GliomaLib.progress import Progress, parts, quiet, span
+from GliomaLib.reporting.tables import Rows
+from GliomaLib.workflows.follow_up import Visit, compare_visits
+from GliomaLib.workflows.growing import GrowthInputs, prepare_patient, usable_models
+from GliomaLib.workflows.growth_pairs import add_pair
+
+
+def comparable(later: LabelMap, earlier: LabelMap) -> LabelMap:
+    """The later labels with the same thing as tumour as the earlier: a whole tumour is never held against a core."""
+    if earlier.names(Role.WHOLE):
+        return replace(
+            later, roles={value: Role.WHOLE if role in TUMOUR_ROLES else role for value, role in later.roles.items()}
+        )
+    if later.names(Role.WHOLE):
+        raise GliomaError(
+            "The later segmentation is a whole tumour, and the earlier a core. Segment both in the same way."
+        )
+    return later
+
+
+def score_models(patient: Patient, later: LabelMap, model_file: Path | None = None, progress: Progress = quiet) -> Rows:
+    """Each model's prediction from the earlier scan against the later labels, which are in the same space."""
+    pair = Pair("", "", patient, later)
+    if not pair.new_voxels.any():
+        raise GliomaError(
+            "The tumour did not grow anywhere, so there is no growth to score. Check which study is the earlier."
+        )
+    rows: Rows = []
+    for model, report in parts(usable_models(patient, load_cdm(model_file)), progress):
+        report(0, f"Scoring {TITLES[model.name]}")
+        score, _ = score_growth(pair, model)
+        rows.append(
+            {
+                "Model": TITLES[model.name],
+                "F-measure": round(score.f, 3),
+                "Recurrence coverage": round(score.coverage, 3),
+            }
+        )
+    return rows
+
+
+def _aligned_pair(inputs: GrowthInputs, later: Visit, progress: Progress) -> tuple[Patient, LabelMap]:
+    if not inputs.scans:
+        raise GliomaError("The earlier study's scans are needed to register the later one. Choose its T1.")
+    patient = prepare_patient(inputs, span(progress, 0, 0.5))
+    earlier = Visit(inputs.scans, inputs.labels, checks=inputs.checks, prepared=patient.study)
+    return patient, comparable(compare_visits(earlier, later, span(progress, 0.5, 1)).later, inputs.labels)
+
+
+def score_against_visit(
+    inputs: GrowthInputs, later: Visit, model_file: Path | None = None, progress: Progress = quiet
+) -> Rows:
+    return score_models(*_aligned_pair(inputs, later, span(progress, 0, 0.6)), model_file, span(progress, 0.6, 1))
+
+
+def add_visits_to_table(
+    inputs: GrowthInputs, later: Visit, table: Path, patient_id: str, progress: Progress = quiet
+) -> None:
+    add_pair(table, patient_id, *_aligned_pair(inputs, later, progress))

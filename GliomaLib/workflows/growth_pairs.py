@@ -1,0 +1,87 @@
+"""A user's table of scan pairs, from which CDM learns."""
+
+import re
+import shutil
+from pathlib import Path
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.growth.cdm_training import Pair
+from GliomaLib.growth.patient import Patient, growing_mask
+from GliomaLib.imaging.cases import find_label_file, read_scans
+from GliomaLib.imaging.contrasts import CONTRASTS
+from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.reading import read_volume
+from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.tissue_maps import TISSUE_TITLES
+from GliomaLib.parallel import in_threads
+from GliomaLib.progress import Progress, quiet
+from GliomaLib.tables import Row, append_row, read_table
+from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
+
+COLUMNS = ("patient", "time1", "time2")
+_LABEL_COLUMNS = {Role.GIVEN: "tumour_labels", Role.OEDEMA: "oedema_labels", Role.CAVITY: "cavity_labels"}
+
+
+def read_pairs(table: Path, progress: Progress = quiet) -> list[Pair]:
+    rows = read_table(table, COLUMNS)
+    if not rows:
+        raise GliomaError(f"The table {table} has no pairs. Add a row for each.")
+    return in_threads(_read_pair, rows, progress, "Reading pairs")
+
+
+def _read_pair(row: Row) -> Pair:
+    for column in COLUMNS:
+        if not row.text(column):
+            raise row.fault(column, "Fill it in.")
+    names, age = {role: row.labels(column) for role, column in _LABEL_COLUMNS.items()}, row.number("age")
+    try:
+        first, second = (read_labels(_label_file(row, column), names, sole=Role.GIVEN) for column in COLUMNS[1:])
+        maps = {
+            name: read_volume(path, f"The {title} map")
+            for name, title in TISSUE_TITLES.items()
+            if (path := row.path(name))
+        }
+        if 0 < len(maps) < 3:
+            raise GliomaError("Give all of gm, wm and csf, or none.")
+        scans = read_scans({name: path for name in CONTRASTS if (path := row.path(name))})
+        patient = prepare_patient(GrowthInputs(first, scans, list(maps.values()), age=age))
+        pair = Pair(
+            f"{row.text('patient')} {row.text('time1')}", row.text("patient"), patient, second, row.text("quality")
+        )
+        if not pair.later_tumour.any():
+            raise GliomaError("The later tumour is empty or lies outside the earlier scan. Register the scans first.")
+    except GliomaError as error:
+        raise GliomaError(f"{row.table}, line {row.line}: {error}") from error
+    return pair
+
+
+def _label_file(row: Row, column: str) -> Path:
+    """A label map or its folder, beside the table or in the patient's folder there."""
+    path = row.path(column)
+    assert path is not None
+    if not path.exists() and (nested := row.table.parent / row.text("patient") / row.text(column)).exists():
+        path = nested
+    return find_label_file(path) if path.is_dir() else path
+
+
+def add_pair(table: Path, patient_id: str, patient: Patient, later: LabelMap) -> None:
+    """Store an aligned pair in a new folder beside `table`, and add its row. The table is made if need be."""
+    if not patient_id.strip():
+        raise GliomaError("The pair has no patient code. Give one, and the same for all pairs of one patient.")
+    if not (growing_mask(later.on(patient.labels.grid)) & ~growing_mask(patient.labels)).any():
+        raise GliomaError("The tumour did not grow anywhere, so this pair has nothing to teach. It was not added.")
+    stem = re.sub(r"\W+", "_", patient_id)[:40]
+    folder = next(path for number in range(1, 10**6) if not (path := table.parent / f"pair_{stem}_{number}").exists())
+    images = {name: patient.study.image(name) for name in patient.study.channels} if patient.study else {}
+    images |= {name: getattr(patient.tissues, name) for name in TISSUE_TITLES} if patient.tissues else {}
+    try:
+        for name, labels in (("time1", patient.labels), ("time2", later.on(patient.labels.grid))):
+            write_labels(labels, folder / f"{name}.nrrd")
+        for name, image in images.items():
+            write_image(image, folder / f"{name}.nrrd")
+        paths = {name: f"{folder.name}/{name}.nrrd" for name in (*COLUMNS[1:], *images)}
+        append_row(table, COLUMNS, {"patient": patient_id.strip(), **paths, "age": patient.age or ""})
+    except GliomaError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,0 +1,59 @@
+"""From loaded scans to a tumour field. The panel and the command both come through here."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from GliomaLib.forest.compiled import load_traversal
+from GliomaLib.imaging.study import Study, prepare_study
+from GliomaLib.progress import Progress, quiet, span
+from GliomaLib.segmentation.field import Source, TumourField, field_of
+from GliomaLib.segmentation.models import load_segmentation_model
+
+
+@dataclass(frozen=True)
+class SegmentOptions:
+    method: str | None = None  # "context" or "paper"; by default the model file's, or else "context"
+    model_file: Path | None = None
+    checks: bool = True
+
+
+def segment(
+    scans: Mapping[str, sitk.Image],
+    options: SegmentOptions = SegmentOptions(),
+    brain_mask: sitk.Image | None = None,
+    progress: Progress = quiet,
+) -> TumourField:
+    """Segment scans keyed "t1", "t1c", "t2" and "flair". Call `labels()` on the result for a label map."""
+    return segment_with_study(scans, options, brain_mask, progress)[0]
+
+
+def prepared_images(
+    scans: Mapping[str, sitk.Image], brain_mask: sitk.Image | None, checks: bool, progress: Progress = quiet
+) -> tuple[dict[str, sitk.Image], sitk.Image]:
+    """The aligned contrasts and the brain mask, as a model sees them."""
+    study = prepare_study(scans, brain_mask, checks, progress)
+    return {name: study.image(name) for name in study.channels}, study.grid.image(study.brain)
+
+
+def segment_with_study(
+    scans: Mapping[str, sitk.Image],
+    options: SegmentOptions = SegmentOptions(),
+    brain_mask: sitk.Image | None = None,
+    progress: Progress = quiet,
+) -> tuple[TumourField, Study]:
+    """`segment`, together with the aligned and stripped scans that the model saw."""
+    model = load_segmentation_model(options.method, options.model_file)
+    model.usable(scans)
+    with ThreadPoolExecutor(1) as background:
+        if model.method == "paper":
+            background.submit(load_traversal)
+        study = prepare_study(scans, brain_mask, options.checks, span(progress, 0, 0.4))
+    prediction = model.predict(study, span(progress, 0.4, 0.97))
+    source = Source(model.method, prediction.contrasts, options.model_file is not None)
+    field = field_of(prediction, study, model.relabeling.theta, source)
+    progress(1, "Done")
+    return field, study
