@@ -1,0 +1,1 @@
+"""The GliomaGrowth module's panel, logic and self-test."""

@@ -1,0 +1,84 @@
+"""A growth prediction in the scene, whose level is the number of voxels added."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from GliomaLib.growth.growing import growth_masks, growth_provenance
+from GliomaLib.growth.models import TITLES
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
+from GliomaLib.workflows.growing import GrowthResult
+from GliomaSlicerLib.geometry import Node, linearParent, toWorld, underParent
+from GliomaSlicerLib.liveSegments import LiveSegments
+from GliomaSlicerLib.segments import addSegmentation, labelsOf, newSegmentation, segmentId, styleSegments, writeMask
+from GliomaSlicerLib.volumes import addVolume
+
+SEQUENCE_FRAMES = 20
+_ROLES = [Role.GIVEN, Role.ADDED]
+
+
+class LiveGrowth(LiveSegments):
+    attribute = "Glioma.Growth"
+
+    @classmethod
+    def add(cls, result: GrowthResult, tumour: Node, voxels: int, choices: str) -> "LiveGrowth":
+        """`choices` stands for the inputs that it was made from."""
+        growth = result.growth
+        live = cls(addSegmentation(f"Growth {TITLES[growth.method]}", growth.grid, _ROLES, tumour))
+        order = addVolume(f"{live.node.GetName()} arrival order", growth.order, parent=linearParent(tumour))
+        live.start(order, _ROLES, min(voxels, growth.count), choices=choices, **_details(result, voxels))
+        return live
+
+    def update(self, result: GrowthResult, voxels: int) -> None:
+        order = result.growth.order
+        self.replaceField(
+            underParent(Grid.of(order), linearParent(self.node)),
+            sitk.GetArrayViewFromImage(order),
+            **_details(result, voxels),
+        )
+
+    def masksAt(self, level: float) -> dict[Role, np.ndarray]:
+        return growth_masks(slicer.util.arrayFromVolume(self.field), int(level))
+
+    def labels(self) -> LabelMap:
+        provenance = (
+            growth_provenance(self.state["method"], self.state["stalledAt"], int(self.level))
+            + "; edited by hand" * self.wasEdited()
+        )
+        return labelsOf(self.node, self.segmentRoles, provenance)
+
+    def exportSequence(self) -> Node:
+        """Frames from nothing added to the slider's size, indexed by voxels added. Returns their browser."""
+        sequence = slicer.mrmlScene.AddNewNodeByClass(
+            "vtkMRMLSequenceNode", slicer.mrmlScene.GenerateUniqueName(f"{self.node.GetName()} sequence")
+        )
+        sequence.SetIndexName("added")
+        sequence.SetIndexUnit("voxels")
+        for voxels in np.unique(
+            np.linspace(0, self.level or self.state["count"], SEQUENCE_FRAMES + 1).round().astype(int)
+        ).tolist():
+            masks, grid = self.editedMasksAt(voxels)
+            grid = grid.moved(toWorld(linearParent(self.node)))
+            frame = newSegmentation(grid, _ROLES)
+            for role, mask in masks.items():
+                writeMask(frame, segmentId(role), mask, grid, grid)
+            frame.CreateClosedSurfaceRepresentation()
+            sequence.SetDataNodeAtValue(frame, str(voxels))
+        browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+        styleSegments(browser.GetProxyNode(sequence))
+        return browser
+
+
+def _details(result: GrowthResult, voxels: int) -> dict[str, object]:
+    growth = result.growth
+    return {
+        "method": growth.method,
+        "count": growth.count,
+        "stalledAt": growth.stalled_at,
+        "notes": result.notes,
+        "computedFor": voxels if result.depends_on_size else None,
+    }

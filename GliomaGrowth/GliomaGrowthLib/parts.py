@@ -1,0 +1,74 @@
+"""Which segments or label values can be the tumour and the oedema, and the label map that a choice gives."""
+
+import itertools
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.reading import whole_numbers
+from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.segments import labelsOf, segmentRoles, segmentVolumes
+from GliomaSlicerLib.volumes import imageOf
+
+CORE, WHOLE = "core", "whole"
+_SEGMENT, _VALUES = "segment:", "values:"
+
+
+def _isSegmentation(node: Node) -> bool:
+    return bool(node.IsA("vtkMRMLSegmentationNode"))
+
+
+def choices(node: Node) -> dict[str, str]:
+    """Titles by key."""
+    if node is None:
+        return {}
+    if not _isSegmentation(node):
+        array = slicer.util.arrayFromVolume(node) if node.GetImageData() else np.zeros(0)
+        values = [str(int(value)) for value in np.unique(array[array > 0])]
+        sizes = range(1, len(values) + 1) if len(values) <= 4 else (1,)
+        groups = [group for size in sizes for group in itertools.combinations(values, size)]
+        return {_VALUES + " ".join(group): _("Label {values}").format(values=" + ".join(group)) for group in groups}
+    roles, segmentation = set(segmentRoles(node).values()), node.GetSegmentation()
+    found = {CORE: _("Core: necrosis and enhancing")} if roles & set(CORE_ROLES) else {}
+    found |= {WHOLE: _("Whole tumour")} if roles & set(TUMOUR_ROLES) - {Role.WHOLE} else {}
+    return found | {
+        _SEGMENT + identifier: segmentation.GetSegment(identifier).GetName()
+        for identifier in segmentation.GetSegmentIDs()
+    }
+
+
+def defaultChoices(node: Node) -> tuple[str, str]:
+    """The tumour and the oedema, where the node leaves no doubt."""
+    keys = list(choices(node))
+    if node and _isSegmentation(node):
+        named = {role: _SEGMENT + identifier for identifier, role in segmentRoles(node).items()}
+        if any(segmentVolumes(node).get(role) for role in CORE_ROLES):
+            return CORE, named.get(Role.OEDEMA, "")
+        if Role.WHOLE in named or WHOLE in keys:
+            return named.get(Role.WHOLE, WHOLE), ""
+    return keys[0] if len(keys) == 1 else "", ""
+
+
+def chosenLabels(node: Node, tumour: str, oedema: str) -> LabelMap:
+    if not _isSegmentation(node):
+        image = imageOf(node, _("The tumour"))
+        keys = {Role.OEDEMA: oedema, Role.GIVEN: tumour}
+        roles = {int(value): role for role, key in keys.items() for value in key.removeprefix(_VALUES).split()}
+        return LabelMap(Grid.of(image).image(whole_numbers(image, _("The tumour"))), roles)
+
+    own = segmentRoles(node)
+
+    def members(key: str) -> list[str]:
+        wanted = {CORE: CORE_ROLES, WHOLE: TUMOUR_ROLES}.get(key, ())
+        return [
+            name for name in node.GetSegmentation().GetSegmentIDs() if own.get(name) in wanted or _SEGMENT + name == key
+        ]
+
+    chosen: dict[str, Role] = {identifier: role for identifier, role in own.items() if role is Role.CAVITY}
+    chosen |= dict.fromkeys(members(oedema), Role.OEDEMA)
+    whole = tumour == WHOLE or any(own.get(identifier) is Role.WHOLE for identifier in members(tumour))
+    return labelsOf(node, chosen | dict.fromkeys(members(tumour), Role.WHOLE if whole else Role.GIVEN))

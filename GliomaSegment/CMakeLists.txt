@@ -1,0 +1,25 @@
+set(MODULE_SCRIPTS
+  GliomaSegment.py
+  GliomaSegmentLib/__init__.py
+  GliomaSegmentLib/followUpSection.py
+  GliomaSegmentLib/logic.py
+  GliomaSegmentLib/parameters.py
+  GliomaSegmentLib/resultsSection.py
+  GliomaSegmentLib/selfTest.py
+  GliomaSegmentLib/widget.py
+  )
+set(MODULE_RESOURCES
+  Resources/Icons/GliomaSegment.png
+  Resources/UI/GliomaSegment.ui
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME GliomaSegment
+  SCRIPTS ${MODULE_SCRIPTS}
+  RESOURCES ${MODULE_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT GliomaSegment.py)
+endif()

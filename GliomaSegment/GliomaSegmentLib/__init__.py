@@ -1,0 +1,1 @@
+"""The GliomaSegment module's panel, logic and self-test."""

@@ -1,0 +1,1 @@
+"""What the two modules share inside Slicer."""

@@ -1,0 +1,154 @@
+"""Segments that follow a slider, and keep what the user changed by hand."""
+
+import json
+from typing import Any, Self
+
+import numpy as np
+import slicer
+
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.roles import Role
+from GliomaSlicerLib.geometry import Node, gridOfVolume
+from GliomaSlicerLib.segments import maskOn, referenceGrid, segmentId, segmentMask, writeMask
+from GliomaSlicerLib.volumes import LABELMAP, setVoxels
+
+SCENE_FORMAT = 1
+_FIELD, _EDITS = "Glioma.Field", "Glioma.Edits"
+_EDITED = 128
+
+
+class LiveSegments:
+    """A view of one segmentation node. All its state is in the scene, so it survives saving and reopening.
+
+    The node refers to a field volume, which the slider's level thresholds. Once the user has edited, it also refers to
+    a volume of edits: _EDITED at each voxel that they changed, plus one bit for each segment that they left it in.
+    """
+
+    attribute = ""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @classmethod
+    def of(cls, node: Node) -> Self | None:
+        return cls(node) if node and node.GetScene() and node.GetAttribute(cls.attribute) else None
+
+    def start(self, field: Node, roles: list[Role], level: float, **details: Any) -> None:
+        self.node.SetNodeReferenceID(_FIELD, field.GetID())
+        self._store({"format": SCENE_FORMAT, "roles": [role.key for role in roles], "level": level, **details})
+        self._show(level, gridOfVolume(field), None)
+
+    def masksAt(self, level: float) -> dict[Role, np.ndarray]:
+        """Each segment before edits, on the field's grid."""
+        raise NotImplementedError
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return dict(json.loads(self.node.GetAttribute(self.attribute)))
+
+    def _store(self, state: dict[str, Any]) -> None:
+        self.node.SetAttribute(self.attribute, json.dumps(state))
+
+    @property
+    def level(self) -> float:
+        return float(self.state["level"])
+
+    @property
+    def roles(self) -> list[Role]:
+        return [Role[key.upper()] for key in self.state["roles"]]
+
+    @property
+    def segmentRoles(self) -> dict[str, Role]:
+        return {segmentId(role): role for role in self.roles}
+
+    @property
+    def field(self) -> Node:
+        return self.node.GetNodeReference(_FIELD)
+
+    def volumesNeeded(self) -> list[Node]:
+        return [self.field]
+
+    def canSlide(self) -> bool:
+        """Not without the stored volumes, nor once the segments were resampled or moved against them."""
+        if (
+            not all(volume and volume.GetImageData() for volume in self.volumesNeeded())
+            or self.state["format"] > SCENE_FORMAT
+        ):
+            return False
+        grid = gridOfVolume(self.field)
+        return all(grid.shares_lattice(stored[1]) for stored in self._stored() if stored)
+
+    def _stored(self) -> list[tuple[np.ndarray, Grid] | None]:
+        return [segmentMask(self.node, segmentId(role)) for role in self.roles]
+
+    def setLevel(self, level: float) -> None:
+        if self.canSlide():
+            self._show(level, *self._edits())
+            self._store({**self.state, "level": level})
+
+    def replaceField(self, grid: Grid, array: np.ndarray, **details: Any) -> None:
+        """Threshold another field on the same lattice from now on."""
+        editGrid, edits = self._edits()
+        setVoxels(self.field, grid, array)
+        wider = self._spanning([editGrid])
+        self._show(self.level, wider, None if edits is None else wider.sample_labels(editGrid.image(edits)))
+        self._store({**self.state, **details})
+
+    def editedMasksAt(self, level: float) -> tuple[dict[Role, np.ndarray], Grid]:
+        """The segments as the slider would show them at this level, in the node's own frame."""
+        grid, edits = self._edits()
+        bits = self._bits(level, grid, edits)
+        return {role: (bits & (1 << bit)) > 0 for bit, role in enumerate(self.roles)}, grid
+
+    def wasEdited(self) -> bool:
+        return self.canSlide() and self._edits()[1] is not None
+
+    def _spanning(self, grids: list[Grid]) -> Grid:
+        field = gridOfVolume(self.field)
+        return field.crop(field.box_around(np.vstack([grid.corners() for grid in (field, *grids)]), clip=False))
+
+    def _bits(self, level: float, grid: Grid, edits: np.ndarray | None) -> np.ndarray:
+        """For each voxel, the segments that hold it at this level."""
+        masks, field = self.masksAt(level), gridOfVolume(self.field)
+        bits = _packed([masks[role] for role in self.roles])
+        bits = bits if grid.matches(field) else grid.sample_labels(field.image(bits))
+        return bits if edits is None else np.where(edits > 0, edits & (_EDITED - 1), bits)
+
+    def _edits(self) -> tuple[Grid, np.ndarray | None]:
+        """All edits so far, on a grid that holds them and the field. What differs from the last step is new."""
+        volume, stored = self.node.GetNodeReference(_EDITS), self._stored()
+        volume = volume if volume and volume.GetImageData() else None
+        grid = self._spanning([found[1] for found in stored if found] + ([gridOfVolume(volume)] if volume else []))
+        edits = grid.sample_labels(gridOfVolume(volume).image(slicer.util.arrayFromVolume(volume))) if volume else None
+        present = sum(
+            1 << bit for bit, role in enumerate(self.roles) if self.node.GetSegmentation().GetSegment(segmentId(role))
+        )
+        now = _packed([maskOn(grid, found) for found in stored])
+        changed = now != self._bits(self.level, grid, edits) & present
+        if changed.any():
+            edits = np.where(changed, now | _EDITED, np.uint8(0) if edits is None else edits)
+            if volume is None:
+                volume = slicer.mrmlScene.AddNewNodeByClass(
+                    LABELMAP, slicer.mrmlScene.GenerateUniqueName("Glioma edits")
+                )
+                self.node.SetNodeReferenceID(_EDITS, volume.GetID())
+            setVoxels(volume, grid, edits)
+        return grid, edits
+
+    def _show(self, level: float, grid: Grid, edits: np.ndarray | None) -> None:
+        bits = self._bits(level, grid, edits)
+        reference = referenceGrid(self.node)
+        reference = (
+            reference if np.allclose(reference.axes, grid.axes, atol=1e-4) and reference.shares_lattice(grid) else grid
+        )
+        with slicer.util.NodeModify(self.node):
+            for bit, role in enumerate(self.roles):
+                if self.node.GetSegmentation().GetSegment(segmentId(role)):  # One that the user deleted stays deleted.
+                    writeMask(self.node, segmentId(role), (bits & (1 << bit)) > 0, grid, reference)
+
+
+def _packed(masks: list[np.ndarray]) -> np.ndarray:
+    bits = masks[0].astype(np.uint8)
+    for bit, mask in enumerate(masks[1:], 1):
+        bits += mask.view(np.uint8) * np.uint8(1 << bit)
+    return bits

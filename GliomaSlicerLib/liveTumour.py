@@ -1,0 +1,79 @@
+"""A segmentation that GliomaSegment made, whose level is θ."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from GliomaLib.imaging.contrasts import CONTRASTS, reference_contrast
+from GliomaLib.imaging.roles import PART_ROLES, Role
+from GliomaLib.segmentation.field import Source, TumourField
+from GliomaLib.segmentation.relabeling import relabel
+from GliomaSlicerLib.geometry import Node, linearParent
+from GliomaSlicerLib.liveSegments import LiveSegments
+from GliomaSlicerLib.segments import addSegmentation
+from GliomaSlicerLib.volumes import LABELMAP, addVolume
+
+_PARTS, _BRAIN_MASK = "Glioma.Parts", "Glioma.BrainMask"
+
+
+class LiveTumour(LiveSegments):
+    attribute = "Glioma.Tumour"
+
+    @classmethod
+    def add(cls, field: TumourField, scans: Mapping[str, Node], brainMask: Node, checks: bool) -> "LiveTumour":
+        reference = scans[reference_contrast(scans)]
+        parent, roles = linearParent(reference), [Role.WHOLE]
+        if field.parts is not None:
+            present = np.unique(sitk.GetArrayViewFromImage(field.parts)[sitk.GetArrayViewFromImage(field.share) > 0])
+            # With no tumour there are no parts, and an empty segment of each lets the user draw one.
+            roles = [role for value, role in enumerate(PART_ROLES, 1) if value in present or len(present) == 0]
+        node = addSegmentation("Tumour", field.grid, roles, reference)
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
+        for contrast, volume in scans.items():
+            node.SetNodeReferenceID(f"Glioma.{contrast}", volume.GetID())
+        if brainMask:
+            node.SetNodeReferenceID(_BRAIN_MASK, brainMask.GetID())
+        if field.parts is not None:
+            node.SetNodeReferenceID(_PARTS, addVolume(f"{node.GetName()} parts", field.parts, LABELMAP, parent).GetID())
+        live = cls(node)
+        probability = addVolume(f"{node.GetName()} probability", field.share, parent=parent)
+        details = {
+            "source": asdict(field.source),
+            "notes": field.notes,
+            "checks": checks,
+            "hasParts": field.parts is not None,
+        }
+        live.start(probability, roles, field.theta, **details)
+        return live
+
+    def volumesNeeded(self) -> list[Node]:
+        return [self.field, *[self.node.GetNodeReference(_PARTS)] * self.state["hasParts"]]
+
+    def masksAt(self, level: float) -> dict[Role, np.ndarray]:
+        share, *parts = (slicer.util.arrayFromVolume(volume) for volume in self.volumesNeeded())
+        whole = relabel(share, level)
+        return (
+            {role: whole & (parts[0] == value) for value, role in enumerate(PART_ROLES, 1)}
+            if parts
+            else {Role.WHOLE: whole}
+        )
+
+    @property
+    def source(self) -> Source:
+        return Source(**self.state["source"])
+
+    @property
+    def scans(self) -> dict[str, Node]:
+        return {
+            contrast: volume for contrast in CONTRASTS if (volume := self.node.GetNodeReference(f"Glioma.{contrast}"))
+        }
+
+    @property
+    def brainMask(self) -> Node:
+        return self.node.GetNodeReference(_BRAIN_MASK)
+
+    def provenance(self) -> str:
+        return self.source.provenance(self.level) + "; edited by hand" * (self.wasEdited() or not self.canSlide())

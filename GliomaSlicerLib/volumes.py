@@ -1,0 +1,78 @@
+"""Volume nodes as SimpleITK images in world coordinates, and back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from slicer.i18n import tr as _
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.contrasts import contrast_in_name
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.limits import check_size
+from GliomaSlicerLib.geometry import Node, gridOfVolume, ijkToRasOf, linearParent, toWorld, underParent, unwarped
+
+SCALAR, LABELMAP = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
+_DERIVED = "Glioma.Derived"
+
+
+def imagesOf(volume: Node, name: str) -> list[sitk.Image]:
+    """One image for each component of a volume, or for each volume of a sequence."""
+    if volume.IsA("vtkMRMLSequenceNode"):
+        return [
+            image
+            for index in range(volume.GetNumberOfDataNodes())
+            for image in imagesOf(volume.GetNthDataNode(index), name)
+        ]
+    if not volume.IsA("vtkMRMLVolumeNode") or volume.GetImageData() is None:
+        raise GliomaError(_("{name} has no voxels. Choose a loaded volume.").format(name=name))
+    check_size(volume.GetImageData().GetDimensions(), name)
+    volume = unwarped(volume)
+    grid = gridOfVolume(volume).moved(toWorld(linearParent(volume)))
+    components = slicer.util.arrayFromVolume(volume).reshape(*grid.shape, -1)
+    return [grid.image(component) for component in np.moveaxis(components, -1, 0)]
+
+
+def imageOf(volume: Node, name: str) -> sitk.Image:
+    images = imagesOf(volume, name)
+    if len(images) != 1:
+        raise GliomaError(
+            _("{name} is a colour image or holds several volumes. Give one grey-level volume.").format(name=name)
+        )
+    return images[0]
+
+
+def scanImages(volumes: Mapping[str, Node]) -> dict[str, sitk.Image]:
+    return {contrast: imageOf(volume, contrast.upper()) for contrast, volume in volumes.items()}
+
+
+def addVolume(name: str, image: sitk.Image, className: str = SCALAR, parent: Node = None, derived: bool = True) -> Node:
+    """`image` is in world coordinates. With a `parent` transform, the node stays in place and moves with it later."""
+    volume = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+    if derived:
+        volume.SetAttribute(_DERIVED, "true")
+    setVoxels(volume, underParent(Grid.of(image), parent), sitk.GetArrayViewFromImage(image))
+    volume.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+    volume.CreateDefaultDisplayNodes()
+    return volume
+
+
+def setVoxels(volume: Node, grid: Grid, array: np.ndarray) -> None:
+    volume.SetIJKToRASMatrix(ijkToRasOf(grid))
+    slicer.util.updateVolumeFromArray(volume, array)
+
+
+def volumesByName(kindOf: Callable[[str], str | None] = contrast_in_name) -> dict[str, Node]:
+    """The volumes by what their names say they are. Nothing if two studies are loaded, which must not be mixed."""
+    found = defaultdict(list)
+    for volume in slicer.util.getNodesByClass(SCALAR):
+        if volume.GetClassName() == SCALAR and not volume.GetAttribute(_DERIVED) and not volume.GetHideFromEditors():
+            found[kindOf(volume.GetName() or "")].append(volume)
+    named = {contrast: volumes for contrast, volumes in found.items() if contrast}
+    return (
+        {}
+        if any(len(volumes) > 1 for volumes in named.values())
+        else {contrast: volumes[0] for contrast, volumes in named.items()}
+    )
