@@ -1,0 +1,65 @@
+import os
+
+from GliomaLib.parallel import SINGLE_THREADED_BLAS
+
+os.environ.update(SINGLE_THREADED_BLAS)
+
+from types import SimpleNamespace
+
+import pytest
+import SimpleITK as sitk
+from hypothesis import settings
+
+from GliomaLib.cli.main import main
+from GliomaLib.imaging.cases import find_scans, read_scans
+from GliomaLib.imaging.label_files import write_labels
+from GliomaLib.imaging.phantom import make_phantom
+from GliomaLib.workflows.segmenting import segment
+from support.data import check_case
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    return make_phantom()
+
+
+@pytest.fixture(scope="session")
+def phantom_labels(phantom):
+    return segment(phantom.scans).labels()
+
+
+@pytest.fixture(scope="session")
+def phantom_folder(phantom, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phantom")
+    for name, image in phantom.scans.items():
+        sitk.WriteImage(image, folder / f"{name}.nii")
+    write_labels(phantom.truth, folder / "seg.nii.gz")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_scans():
+    return read_scans(find_scans(check_case()))
+
+
+@pytest.fixture(scope="session")
+def real_labels(real_scans):
+    return segment(real_scans).labels()
+
+
+@pytest.fixture
+def glioma(capsys):
+    """Runs the command, and holds it to its exit code. An error must be one line."""
+
+    def run(*arguments, code=0):
+        found = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert found == code, err
+        if code == 2:
+            assert err.split("\r")[-1].startswith("glioma: ") and err.count("\n") == 1
+        return SimpleNamespace(out=out, err=err)
+
+    return run

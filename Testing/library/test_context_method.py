@@ -1,0 +1,120 @@
+import itertools
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.contrasts import CONTRASTS
+from GliomaLib.imaging.phantom import make_phantom
+from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.study import prepare_study
+from GliomaLib.imaging.symmetry import find_midline
+from GliomaLib.measures.overlap import dice, sensitivity
+from GliomaLib.segmentation.context.cleanup import credible_lesions
+from GliomaLib.segmentation.models import load_segmentation_model
+from GliomaLib.workflows.segmenting import segment
+from support.clinic import tumour_free
+from support.data import check_case
+from support.shapes import centred_grid, ellipsoid, reordered, same_voxels
+
+
+def test_the_parts_of_the_phantom_are_found_and_numbered_as_documented(phantom, phantom_labels):
+    assert phantom_labels.roles == {1: Role.NECROSIS, 2: Role.OEDEMA, 3: Role.ENHANCING}
+    for roles in (TUMOUR_ROLES, CORE_ROLES, (Role.ENHANCING,)):
+        assert dice(phantom_labels.mask(*roles), phantom.truth.mask(*roles)) > 0.8
+
+
+def test_voxel_order_changes_nothing(phantom, phantom_labels):
+    assert same_voxels(
+        phantom_labels, segment({name: reordered(image) for name, image in phantom.scans.items()}).labels()
+    )
+
+
+def test_a_higher_theta_never_adds_or_renames_a_voxel(phantom):
+    field = segment(phantom.scans)
+    arrays = [sitk.GetArrayFromImage(field.labels(theta).image) for theta in (0, 0.2, 0.5, 0.9, 1)]
+    for lower, higher in itertools.pairwise(arrays):
+        assert np.array_equal(lower[higher > 0], higher[higher > 0])
+        assert np.count_nonzero(higher) < np.count_nonzero(lower)
+
+
+def test_every_subset_with_flair_or_t2_has_a_cascade_that_keeps_t1c():
+    model = load_segmentation_model()
+    for subset in (set(chosen) for size in range(1, 5) for chosen in itertools.combinations(CONTRASTS, size)):
+        if subset & {"flair", "t2"}:
+            assert subset - {"t1"} <= set(model.usable(subset)) <= subset
+        else:
+            with pytest.raises(GliomaError, match="needs FLAIR or T2"):
+                model.usable(subset)
+
+
+@pytest.mark.parametrize(
+    "contrasts", [cascade.contrasts for cascade in load_segmentation_model().cascades[1:]], ids="+".join
+)
+def test_missing_contrasts_work_and_without_t1c_give_the_whole_tumour(phantom, contrasts):
+    labels = segment({name: phantom.scans[name] for name in contrasts}).labels()
+    assert dice(labels.mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.75
+    assert labels.names(Role.WHOLE) == ("t1c" not in contrasts)
+    assert labels.provenance.endswith(", ".join(contrasts).upper())
+
+
+def test_a_brain_without_a_tumour_gets_none(real_scans, real_labels):
+    study = prepare_study(real_scans)
+    healthy, _ = tumour_free(study, real_labels.on(study.grid).mask(*TUMOUR_ROLES), seed=0)
+    assert segment(healthy).labels().values == []
+
+
+def test_a_second_smaller_lesion_is_kept(phantom):
+    second = make_phantom(centre=(-28, 30, 20), radius=5)
+    small, grid = second.truth.mask(*TUMOUR_ROLES), phantom.truth.grid
+    scans = {
+        name: grid.image(np.where(small, grid.sample(second.scans[name]), grid.sample(image)))
+        for name, image in phantom.scans.items()
+    }
+    assert small.sum() < 0.05 * phantom.truth.mask(*TUMOUR_ROLES).sum()
+    assert sensitivity(segment(scans).labels().mask(*TUMOUR_ROLES), small) > 0.6
+
+
+def test_a_tumour_that_does_not_enhance_gets_no_enhancing_part(phantom):
+    grid, lesion = phantom.truth.grid, phantom.truth.mask(*TUMOUR_ROLES)
+    t1c = np.where(lesion, grid.sample(phantom.scans["t1"]), grid.sample(phantom.scans["t1c"]))
+    field = segment({**phantom.scans, "t1c": grid.image(t1c)})
+    assert field.labels().mask(*TUMOUR_ROLES).any()
+    assert not field.labels(0).mask(Role.ENHANCING).any()
+
+
+def test_a_tumour_beyond_a_short_flair_is_found_from_the_other_contrasts(phantom):
+    field = segment({**phantom.scans, "flair": phantom.scans["flair"][:, :, :85]})
+    assert dice(field.labels().mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.75
+    assert "FLAIR covers only" in " ".join(field.notes)
+
+
+def test_blobs_are_judged_alone():
+    grid = centred_grid(80)
+    large, small, doubtful = (ellipsoid(grid, radius, (x, 0, 0)) for radius, x in ((14, -22), (5, 5), (9, 27)))
+    share = credible_lesions(np.float32(0.95) * (large | small) + np.float32(0.6) * doubtful)
+    assert np.array_equal(share > 0, large | small)
+    assert not credible_lesions(np.float32(0.6) * doubtful).any()
+
+
+def test_the_midline_follows_a_turned_head(phantom):
+    turn = np.eye(4)
+    turn[:2] = [[np.cos(0.25), -np.sin(0.25), 0, 7], [np.sin(0.25), np.cos(0.25), 0, 0]]
+    grid = phantom.truth.grid
+    turned = grid.image(grid.sample(grid.moved(turn).image(grid.sample(phantom.scans["t1"]))))
+    midline = find_midline(turned)
+    assert midline.normal @ turn[:3, 0] > np.cos(np.radians(1.5))
+    assert midline.offset == pytest.approx(7 * np.cos(0.25), abs=1)
+
+
+@pytest.mark.parametrize(("method", "floors"), [("paper", [0.84]), ("context", [0.91, 0.83, 0.73])])
+def test_accuracy_on_the_check_cases_with_no_false_alarm(glioma, tmp_path, method, floors):
+    from GliomaLib.tables import read_table
+
+    cases = check_case().parent
+    glioma("evaluate", "segment", cases, "--table", cases.parent / "cases.csv", "--method", method, "--out", tmp_path)
+    mean = read_table(tmp_path / "summary.csv", ["cases"])[0]
+    assert mean.text("n") == "6"
+    for region, floor in zip(("whole", "core", "enhancing"), floors, strict=False):
+        assert float(mean.text(f"dice_{region}")) >= floor

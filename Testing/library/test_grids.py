@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from GliomaLib.imaging.filters import double, gaussian, halve, over_cube
+from GliomaLib.imaging.grids import Grid
+from support.shapes import centred_grid
+
+orders = st.sampled_from(["LPS", "RAS", "SRP", "IAL", "PIR", "ALS"])
+ARRAY = np.random.default_rng(0).random((6, 8, 10), np.float32)
+GRID = Grid((10, 8, 6), np.array([3.0, -2, 5]), np.diag([0.5, 1, 3]))
+
+
+@given(orders, orders, st.lists(st.integers(-12, 12), min_size=3, max_size=3))
+def test_copying_between_orders_equals_resampling(stored, wanted, shift):
+    image = sitk.DICOMOrient(GRID.image(ARRAY), stored)
+    whole = Grid.of(sitk.DICOMOrient(image, wanted))
+    target = whole.crop(tuple(slice(step, step + 7) for step in shift))
+    assert np.array_equal(target.sample(image), target.sample_labels(image, sitk.Transform()))
+    assert whole.canonical().matches(GRID)
+
+
+def test_an_isotropic_grid_covers_the_same_region_and_keeps_voxels_that_are_cubes():
+    assert GRID.isotropic(1).corners() == pytest.approx(GRID.corners())
+    assert centred_grid(9).isotropic(1).matches(centred_grid(9))
+    assert not GRID.shares_lattice(GRID.isotropic(1))
+
+
+@pytest.mark.parametrize("sigma", [0.7, 1, 2])
+def test_gaussian_equals_scipys(sigma):
+    array = np.pad(ARRAY, 4)
+    assert gaussian(array, sigma) == pytest.approx(ndimage.gaussian_filter(array, sigma, mode="constant"), abs=1e-3)
+
+
+def test_cube_filters_equal_scipys():
+    assert np.array_equal(over_cube(ARRAY, np.maximum, 5), ndimage.maximum_filter(ARRAY, 5, mode="nearest"))
+    assert over_cube(ARRAY, np.add) == pytest.approx(27 * ndimage.uniform_filter(ARRAY, 3, mode="constant"), abs=1e-4)
+
+
+def test_halving_and_doubling_do_not_shift_a_ramp():
+    ramp = np.indices((8, 8, 8)).sum(axis=0)
+    assert double(halve(ramp))[1:-1, 1:-1, 1:-1] == pytest.approx(ramp[1:-1, 1:-1, 1:-1])

@@ -1,0 +1,38 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from GliomaLib.imaging.label_files import read_labels
+from support.data import ROOT, need
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_installs_and_runs_outside_the_checkout(source, phantom_folder, tmp_path):
+    def run(*command, **environment):
+        subprocess.run([str(part) for part in command], cwd=tmp_path, check=True, env={**os.environ, **environment})
+
+    pip, offline = [sys.executable, "-m", "pip", "-q"], ["--no-deps", "--no-build-isolation", "--no-index"]
+    if source == "wheel":
+        run(*pip, "wheel", *offline, ROOT)
+        package = next(tmp_path.glob("*.whl"))
+    else:
+        need((ROOT / ".git").exists() and shutil.which("git"), "needs a git checkout")
+        package = f"git+{ROOT.as_uri()}"
+    run(*pip, "install", *offline, "--target", "site", package)
+    command = (
+        ["demo", "--out", "."] if source == "wheel" else ["segment", phantom_folder, "--out", "segmentation.nii.gz"]
+    )
+    run(tmp_path / "site/bin/glioma", *command, PYTHONPATH=str(tmp_path / "site"))
+    assert read_labels(tmp_path / "segmentation.nii.gz").values == [1, 2, 3]
+
+
+def test_the_python_example_in_the_docs_runs(phantom_folder, tmp_path, monkeypatch, capsys):
+    (tmp_path / "case").symlink_to(phantom_folder)
+    monkeypatch.chdir(tmp_path)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/scripting.md").read_text(encoding="utf-8"), re.DOTALL)[1], {})
+    assert "Enhancing tumour" in capsys.readouterr().out
+    assert read_labels(tmp_path / "growth.nii.gz").values == [1, 2]

@@ -1,0 +1,141 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from GliomaLib.growth.models import load_cdm
+from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.roles import CORE_ROLES, Role
+from support.shapes import ellipsoid
+
+
+@pytest.fixture
+def sample(user, host):
+    host.samples["Synthetic tumour"]()
+    return user.open("GliomaGrowth")
+
+
+def test_after_segmenting_it_is_filled_in_and_gives_the_commands_voxels(user, glioma, phantom_folder, tmp_path):
+    assert user.open("GliomaGrowth").ui.reasonLabel.text == "Choose a tumour."
+    node = user.segment(phantom_folder)
+    user.open("GliomaGrowth")
+    assert (user.ui.tumourSelector.currentNode(), user.ui.t1Selector.currentNode()) == (node, user.volumes["t1"])
+    assert (user.ui.tumourPartComboBox.currentText[:4], user.ui.oedemaPartComboBox.currentText) == ("Core", "Oedema")
+    assert "estimated" in user.click("apply")
+    user.ui.sizeSlider.value = 30_000
+    assert user.ui.resultLabel.text.startswith("30.0 mL added to")
+    assert "below τ" in user.ui.resultLabel.text
+
+    glioma("segment", phantom_folder, "--out", tmp_path / "seg.nii")
+    glioma(
+        "grow",
+        "--tumour",
+        tmp_path / "seg.nii",
+        "--case",
+        phantom_folder,
+        "--voxels",
+        30_000,
+        "--out",
+        tmp_path / "g.nii",
+    )
+    expected = read_labels(tmp_path / "g.nii")
+    assert np.array_equal(user.panel.live.labels().on(expected.grid).mask(Role.ADDED), expected.mask(Role.ADDED))
+
+
+def test_play_animates_in_the_slices_and_in_3d_and_the_order_shows_in_colour(user, views, sample):
+    from GliomaSlicerLib.job import waitWhile
+
+    assert user.ui.gmSelector.currentNode().GetName() == "Synthetic GM"
+    user.click("apply")
+    user.ui.sizeSlider.value = 40_000
+    user.ui.playButton.click()
+    frames = []
+
+    def playing():
+        if len(frames) < user.ui.sizeSlider.value // 13_000:
+            frames.append(
+                [np.count_nonzero(np.ptp(views.pixels(view)[..., :2], axis=-1) > 12) for view in ("Red", "3D")]
+            )
+        return user.ui.playButton.text == "Pause"
+
+    waitWhile(playing)
+    assert user.ui.sizeSlider.value == 40_000
+    assert len(frames) == 3
+    assert (np.diff(frames, axis=0) > 0).all()
+    plain = views.pixels("Red")
+    user.ui.orderCheckBox.click()
+    assert np.abs(views.pixels("Red") - plain).max() > 60
+
+
+def test_models_are_compared_and_the_sequence_plays_after_reopening(user, host, slicer, sample, tmp_path):
+    from GliomaSlicerLib.segments import labelsOf
+
+    user.click("apply")
+    user.ui.sizeSlider.value = 20_000
+    user.click("compare")
+    assert [(row["Model"], row["Added (mL)"]) for row in user.table("Models*")] == [
+        (name, "20.0") for name in ("CDM", "UG", "GW", "Margin", "Front")
+    ]
+    assert "data:image/png" in user.ui.pictureLabel.text
+    user.click("sequence")
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    browser = slicer.util.getNode("*browser")
+    browser.SetSelectedItemNumber(7)
+    slicer.modules.sequences.logic().UpdateAllProxyNodes()
+    assert labelsOf(browser.GetProxyNode(browser.GetMasterSequenceNode())).mask(Role.ADDED).sum() == 7000
+
+
+def test_a_label_map_is_never_guessed_and_a_tissue_label_map_needs_its_order(
+    user, host, phantom, phantom_folder, tmp_path
+):
+    grid = phantom.truth.grid
+    shares = np.stack(
+        [
+            0.4 + 0 * grid.sample(phantom.tissues["gm"]),
+            *(grid.sample(phantom.tissues[name]) for name in ("csf", "gm", "wm")),
+        ]
+    )
+    sitk.WriteImage(grid.image(shares.argmax(axis=0).astype(np.uint8)), tmp_path / "tissues.nii")
+    user.open("GliomaGrowth")
+    user.ui.tumourSelector.setCurrentNode(host.load_volume(phantom_folder / "seg.nii.gz", labelmap=True))
+    assert user.ui.reasonLabel.text == "Choose which segment or label grows."
+    user.choose("tumourPart", "Label 2 + 3")
+    assert user.ui.reasonLabel.text == "Choose a T1, or tissue maps."
+    user.ui.allTissuesSelector.setCurrentNode(host.load_volume(tmp_path / "tissues.nii", labelmap=True))
+    assert user.ui.reasonLabel.text == "State the order of the tissues."
+    user.choose("tissueOrder", "CSF, grey, white (FSL)")
+    user.choose("model", "GW: faster in white matter")
+    user.click("apply")
+    assert np.array_equal(user.panel.live.labels().on(grid).mask(Role.GIVEN), phantom.truth.mask(*CORE_ROLES))
+    user.ui.largestSpinBox.value = 2500
+    assert "more than the brain holds" in user.click("apply")
+
+
+def test_a_whole_tumour_is_said_to_be_one(user, phantom_folder):
+    user.segment(phantom_folder, "flair")
+    user.open("GliomaGrowth")
+    assert "Growing the whole tumour" in user.click("apply")
+
+
+def test_a_cdm_that_uses_the_size_is_run_again_when_the_slider_rests(user, sample, tmp_path):
+    model = replace(
+        load_cdm(), features=("volume increase", "oedema", "distance"), weights=np.array([0.3, 2, -0.3, -3])
+    )
+    model.save(tmp_path / "own.glioma")
+    user.ui.modelPathEdit.currentPath = str(tmp_path / "own.glioma")
+    user.click("apply")
+    user.ui.sizeSlider.value = 25_000
+    before = user.panel.live.labels().mask(Role.ADDED)
+    user.wait()
+    after = user.panel.live.labels().mask(Role.ADDED)
+    assert before.sum() == after.sum() == user.panel.live.state["computedFor"] == 25_000
+    assert (before != after).any()
+    assert not user.panel.live.wasEdited()
+
+
+def test_a_prediction_is_not_reported_with_a_tumour_that_has_changed(user, phantom, sample, tmp_path):
+    user.click("apply")
+    user.paint(user.panel.parameters.tumour, Role.ENHANCING, ellipsoid(phantom.truth.grid, 4))
+    assert "tumour has changed" in user.click("report", save_as=tmp_path / "r.html")
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,266 @@
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from GliomaLib.imaging.phantom import make_phantom
+from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.measures.overlap import dice
+from GliomaLib.workflows.segmenting import SegmentOptions, segment
+from support.data import check_case
+from support.shapes import ellipsoid, reordered, same_voxels
+
+
+def labels_of(node):
+    from GliomaSlicerLib.segments import labelsOf
+
+    return labelsOf(node)
+
+
+def same_parts(node, labels):
+    found = labels_of(node).on(labels.grid)
+    return all(np.array_equal(found.mask(role), labels.mask(role)) for role in TUMOUR_ROLES)
+
+
+def test_apply_is_disabled_with_a_reason_until_volumes_are_preselected(user, phantom_folder):
+    user.open("GliomaSegment")
+    assert (user.ui.applyButton.enabled, user.ui.reasonLabel.text) == (False, "Choose at least a FLAIR or a T2.")
+    volumes = user.load(phantom_folder)
+    user.wait()
+    assert {name: getattr(user.ui, f"{name}Selector").currentNode() for name in volumes} == volumes
+    assert user.ui.applyButton.enabled
+
+    user.ui.t1Selector.setCurrentNode(None)
+    user.panel.enter()
+    assert user.ui.t1Selector.currentNode() is None
+    user.ui.t1Selector.setCurrentNode(volumes["t2"])
+    assert "same volume" in user.ui.reasonLabel.text
+
+
+def test_two_loaded_studies_are_not_mixed(user, phantom_folder):
+    user.load(phantom_folder, "t1", "flair")
+    user.load(phantom_folder, "t2", "flair")
+    assert user.open("GliomaSegment").logic.scans() == {}
+
+
+def test_apply_on_a_real_case_gives_the_commands_voxels_and_theta_redraws_them(user, views, real_labels):
+    node = user.segment(check_case())
+    assert same_parts(node, real_labels)
+    assert f"Oedema: {real_labels.mask(Role.OEDEMA).sum() / 1000:.1f} mL" in user.ui.resultLabel.text
+    assert user.ui.statusLabel.text == "Used T1, T1C, T2, FLAIR."
+    assert (
+        "pip_ensure" not in [call[0] for call in user.host.calls]
+    ) and node.GetSegmentation().GetNumberOfSegments() == 3
+
+    def green(view):
+        pixels = views.pixels(view)
+        return np.count_nonzero(pixels[..., 1] > pixels[..., [0, 2]].max(axis=-1) + 10)
+
+    before = green("Red"), green("3D")
+    user.ui.thetaSlider.value = 0.95
+    assert user.panel.job is None
+    assert 0 < green("Red") < 0.9 * before[0]
+    user.wait()
+    assert 0 < green("3D") < before[1]
+
+
+def test_the_papers_method_installs_scikit_learn_first_and_survives_a_refusal(
+    user, host, phantom, phantom_folder, monkeypatch
+):
+    user.load(phantom_folder)
+    user.open("GliomaSegment")
+    user.choose("method", "The paper's forest (whole tumour only)")
+    for error in (RuntimeError("User declined"), subprocess.CalledProcessError(1, "pip")):
+        monkeypatch.setattr(host, "pip_error", error)
+        assert "scikit-learn, which was not installed" in user.click("apply")
+    monkeypatch.setattr(host, "pip_error", None)
+    user.click("apply")
+    assert host.calls[-1] == ("pip_ensure", ["scikit-learn>=1.5"])
+    user.ui.thetaSlider.value = 0.6
+    assert same_parts(user.panel.live.node, segment(phantom.scans, SegmentOptions("paper")).labels(0.6))
+
+
+def test_parent_transforms_are_honoured(user, slicer, phantom, phantom_labels, tmp_path):
+    matrix = np.array([[0, -1, 0, 20], [1, 0, 0, -5], [0, 0, 1, 8], [0, 0, 0, 1.0]])
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, matrix)
+    for name, image in phantom.scans.items():
+        sitk.WriteImage(reordered(image), tmp_path / f"{name}.nrrd")
+    volumes = user.load(tmp_path)
+    for volume in (volumes["t1c"], volumes["t2"]):
+        volume.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(np.linalg.inv(matrix)))
+        volume.SetAndObserveTransformNodeID(transform.GetID())
+    user.open("GliomaSegment")
+    assert "Aligned" not in user.click("apply")
+    assert user.panel.live.node.GetParentTransformNode() is transform
+    assert same_parts(user.panel.live.node, phantom_labels)
+
+
+def test_a_warping_transform_is_honoured(user, slicer, phantom, phantom_folder):
+    import vtk
+
+    landmarks, moved = vtk.vtkPoints(), vtk.vtkPoints()
+    for corner in phantom.truth.grid.corners():
+        landmarks.InsertNextPoint(corner)
+        moved.InsertNextPoint(corner + np.array([0, 0, 9]))
+    spline = vtk.vtkThinPlateSplineTransform()
+    spline.SetSourceLandmarks(moved)
+    spline.SetTargetLandmarks(landmarks)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    transform.SetAndObserveTransformFromParent(spline)
+    user.load(phantom_folder, "flair")["flair"].SetAndObserveTransformNodeID(transform.GetID())
+    found = labels_of(user.open("GliomaSegment").logic.segment().node).on(phantom.truth.grid)
+    assert dice(found.mask(Role.WHOLE), np.roll(phantom.truth.mask(*PART_ROLES), 9, axis=0)) > 0.8
+
+
+def test_edits_and_other_segments_survive_the_slider_and_a_reopened_scene(
+    user, host, slicer, phantom, phantom_folder, tmp_path
+):
+    node, grid, field = user.segment(phantom_folder), phantom.truth.grid, segment(phantom.scans)
+    far, hole, mine = (
+        ellipsoid(grid, 4, (-40, 40, -20)),
+        ellipsoid(grid, 5, (30, -8, 22)),
+        ellipsoid(grid, 6, (-30, -30, 0)),
+    )
+    renamed = ellipsoid(grid, 3, (30, -8, 41)) & field.labels().mask(Role.OEDEMA)
+    own = node.GetSegmentation().AddEmptySegment("mine")
+    user.paint(node, own, mine)
+    user.paint(node, Role.OEDEMA, far)
+    user.paint(node, Role.NECROSIS, hole, erase=True)
+    user.paint(node, Role.ENHANCING, renamed)
+
+    def holds_at(theta):
+        user.ui.thetaSlider.value = theta
+        found, plain = labels_of(user.panel.live.node).on(grid), field.labels(theta)
+        assert np.array_equal(found.mask(Role.OEDEMA), plain.mask(Role.OEDEMA) & ~renamed | far)
+        assert np.array_equal(found.mask(Role.NECROSIS), plain.mask(Role.NECROSIS) & ~hole)
+        assert np.array_equal(found.mask(Role.ENHANCING), plain.mask(Role.ENHANCING) | renamed)
+        assert np.array_equal(
+            slicer.util.arrayFromSegmentBinaryLabelmap(user.panel.live.node, own, user.panel.parameters.t1c), mine
+        )
+
+    assert renamed.any()
+    for theta in (1.0, 0.1, 0.7):
+        holds_at(theta)
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    assert user.ui.thetaSlider.value == 0.7
+    holds_at(0.3)
+    assert "edited by hand" in user.panel.live.provenance()
+
+
+def test_deleted_segments_stay_deleted_and_a_moved_segmentation_is_left_alone(user, slicer, phantom_folder):
+    node = user.segment(phantom_folder, "t1c", "flair")
+    node.GetSegmentation().RemoveSegment("glioma_necrosis")
+    user.ui.thetaSlider.value = 0.8
+    assert node.GetSegmentation().GetNumberOfSegments() == 2
+    assert not user.panel.live.wasEdited()
+    slicer.mrmlScene.RemoveNode(user.panel.live.field)
+    user.wait()
+    assert not user.ui.thetaSlider.enabled
+    assert "slider is off" in user.ui.sliderOffLabel.text
+
+
+def test_a_second_apply_keeps_the_first_result(user, phantom_folder):
+    first = user.segment(phantom_folder, "flair")
+    user.ui.thetaSlider.value = 0.8
+    assert "only the whole tumour" in user.click("apply")
+    assert (user.panel.live.node is not first, user.ui.thetaSlider.value) == (True, 0.45)
+    user.ui.segmentationSelector.setCurrentNode(first)
+    assert user.ui.thetaSlider.value == 0.8
+
+
+def test_no_tumour_is_said(user, tmp_path):
+    for name, image in make_phantom(radius=0).scans.items():
+        sitk.WriteImage(image, tmp_path / f"{name}.nii")
+    user.segment(tmp_path)
+    assert user.ui.resultLabel.text == "No tumour found."
+
+
+def test_the_mask_the_aligned_contrasts_and_the_probability_can_be_shown(user, slicer, views, phantom_folder):
+    user.segment(phantom_folder, "t1c", "flair")
+    plain = views.pixels("Red")
+    user.ui.probabilityCheckBox.click()
+    assert np.abs(views.pixels("Red") - plain).max() > 60
+    user.ui.probabilityCheckBox.click()
+    assert np.array_equal(views.pixels("Red"), plain)
+    user.click("preparation")
+    user.ui.brainMaskSelector.setCurrentNode(slicer.util.getNode("Brain mask"))
+    assert slicer.util.getNode("Aligned FLAIR")
+    assert "given brain mask" in user.click("apply")
+
+
+def workers():
+    return [
+        int(pid)
+        for pid in subprocess.run(
+            ["pgrep", "-f", r"python.* .*startWorker\.py"], capture_output=True, text=True
+        ).stdout.split()
+    ]
+
+
+def until(user, condition):
+    from GliomaSlicerLib.job import waitWhile
+
+    deadline = time.monotonic() + 60
+    waitWhile(lambda: not condition() and time.monotonic() < deadline)
+    assert condition()
+
+
+FAULTS = {
+    "cancel": (lambda user, slicer: user.ui.applyButton.click(), "Cancelled"),
+    "a killed worker": (lambda user, slicer: os.kill(max(workers()), signal.SIGKILL), "stopped unexpectedly"),
+    "a deleted input": (lambda user, slicer: slicer.mrmlScene.RemoveNode(user.volumes["t2"]), "was deleted"),
+    "a closed scene": (lambda user, slicer: slicer.mrmlScene.Clear(), ""),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_mid_run_leaves_no_result_no_worker_and_no_file(
+    user, slicer, phantom_folder, tmp_path, monkeypatch, fault
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    user.volumes = user.load(phantom_folder)
+    user.open("GliomaSegment")
+    user.ui.applyButton.click()
+    assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Cancel", True)
+    until(user, lambda: user.ui.progressBar.value > 0)
+    cause, message = FAULTS[fault]
+    cause(user, slicer)
+    user.wait()
+    assert message in user.ui.statusLabel.text
+    assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Apply", False)
+    until(user, lambda: not workers())
+    assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == list(tmp_path.iterdir()) == []
+
+
+def test_running_out_of_memory_is_said(user):
+    from functools import partial
+
+    from GliomaLib.errors import GliomaError
+    from GliomaLib.imaging.phantom import make_phantom
+    from GliomaSlicerLib.job import Task, runAndWait
+
+    class Huge:
+        def __reduce__(self):
+            return bytearray, (1 << 60,)
+
+    with pytest.raises(GliomaError, match="ran out of memory"):
+        runAndWait(Task(partial(make_phantom, Huge()), print))
+
+
+def test_a_damaged_model_and_a_mistake_are_said_and_leave_the_segments(user, phantom_folder, tmp_path):
+    node = user.segment(phantom_folder, "t2", "flair")
+    before = labels_of(node)
+    (tmp_path / "m.glioma").write_bytes(b"junk")
+    user.ui.modelPathEdit.currentPath = str(tmp_path / "m.glioma")
+    assert "is damaged" in user.click("apply")
+    user.ui.modelPathEdit.currentPath = ""
+    user.ui.t2Selector.setCurrentNode(user.volumes["flair"])
+    user.ui.flairSelector.setCurrentNode(user.volumes["t2"])
+    assert "seem to be swapped" in user.click("apply")
+    assert user.panel.live.node is node
+    assert same_voxels(labels_of(node), before)

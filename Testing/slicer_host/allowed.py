@@ -1,0 +1,60 @@
+"""All of Qt, CTK and qMRML that Python may touch in the host. Every entry exists in Qt 5.15 or in its header.
+
+For CTK and qMRML classes, test_host.py checks that each is a property, slot, signal or invokable there.
+"""
+
+# Class: (base, properties, methods, signals)
+QT = {
+    "QObject": (None, "objectName", "blockSignals children property isWidgetType findChildren", ""),
+    "QWidget": ("QObject", "enabled visible toolTip", "layout setLayout show", ""),
+    "QLayout": ("QObject", "", "addWidget", ""),
+    "QVBoxLayout": ("QLayout", "", "", ""),
+    "QLabel": ("QWidget", "text", "", ""),
+    "QLineEdit": ("QWidget", "text", "", ""),
+    "QProgressBar": ("QWidget", "value", "", ""),
+    "QAbstractButton": ("QWidget", "text checked", "click", "clicked() toggled(bool)"),
+    "QPushButton": ("QAbstractButton", "", "", ""),
+    "QCheckBox": ("QAbstractButton", "", "", "stateChanged(int)"),
+    "QComboBox": (
+        "QWidget",
+        "currentIndex currentText count",
+        "clear addItem addItems itemText",
+        "currentIndexChanged(int) activated(int)",
+    ),
+    "QSpinBox": ("QWidget", "value", "setRange", "valueChanged(int)"),
+    "QTimer": ("QObject", "interval singleShot active", "start stop", "timeout()"),
+    "QEventLoop": ("QObject", "", "exec_ quit", ""),
+    "QProcess": (
+        "QObject",
+        "",
+        "start state write bytesToWrite closeWriteChannel readAllStandardOutput readAllStandardError processId",
+        "",
+    ),
+}
+
+SLICER = {
+    "ctkCollapsibleButton": ("QWidget", "collapsed", "", ""),
+    "ctkSliderWidget": ("QWidget", "value minimum maximum decimals singleStep pageStep", "", "valueChanged(double)"),
+    "ctkPathLineEdit": (
+        "QWidget",
+        "currentPath filters nameFilters showHistoryButton",
+        "",
+        "currentPathChanged(QString)",
+    ),
+    "qMRMLNodeComboBox": (
+        "QWidget",
+        "nodeTypes noneEnabled addEnabled removeEnabled showChildNodeTypes",
+        "setMRMLScene currentNode setCurrentNode",
+        "currentNodeChanged(vtkMRMLNode*)",
+    ),
+}
+
+# Members of the application's own objects that application.py stands in for, by header.
+APPLICATION = {
+    "qSlicerCoreApplication": "applicationLogic moduleManager defaultScenePath",
+    "qSlicerApplication": "layoutManager startupCompleted",
+    "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics",
+    "qSlicerDICOMExportDialog": "setMRMLScene execDialog",
+    "qMRMLSegmentEditorWidget": "setSegmentationNode setSourceVolumeNode setCurrentSegmentID",
+    "qSlicerSequencesModule": "showSequenceBrowser",
+}

@@ -1,0 +1,193 @@
+"""The scene, the application's logics and module loading."""
+
+import ast
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+import slicer
+import vtk
+from PySide6 import QtWidgets
+
+from slicer_host import qt_modules
+
+LOGICS = {
+    "Colors": "vtkSlicerColorLogic",
+    "Volumes": "vtkSlicerVolumesLogic",
+    "Terminologies": "vtkSlicerTerminologiesModuleLogic",
+    "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+    "Tables": "vtkSlicerTablesLogic",
+    "Sequences": "vtkSlicerSequencesLogic",
+    "Cameras": "vtkSlicerCamerasModuleLogic",
+}
+
+
+class Recorder:
+    """Stands in for a part of the application that has no counterpart here, and notes the calls it allows."""
+
+    def __init__(self, calls, *allowed):
+        for name in allowed:
+            setattr(self, name, lambda *arguments, name=name: calls.append((name, *arguments)))
+
+
+class ModuleWidget:
+    """qSlicerScriptedLoadableModuleWidget"""
+
+    def __init__(self, python):
+        self._python = python
+
+    def self(self):
+        return self._python
+
+
+class Module(SimpleNamespace):
+    def widgetRepresentation(self):
+        if not hasattr(self, "_representation"):
+            import qt
+
+            parent = qt.QWidget()
+            parent.setLayout(qt.QVBoxLayout())
+            self._representation = ModuleWidget(getattr(self.python, f"{self.name}Widget")(parent))
+            self._representation.self().setup()
+        return self._representation
+
+
+class Host:
+    """One per process. `calls` notes what was asked of parts of Slicer that are not here."""
+
+    def __init__(self, folder: Path):
+        self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+        self.calls, self.samples, self.pip_error, self.views = [], {}, None, None
+        self._modules, self._at_startup = {}, []
+        qt_modules.install(slicer)
+        VtkMessages()  # slicer-core has no colour or terminology files, and says so at length.
+        self._make_scene(folder)
+        self._make_application(folder)
+        self._install_python_packages()
+        self._make_launcher(folder)
+
+    def _make_scene(self, folder):
+        scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+        self.logic = slicer.vtkSlicerApplicationLogic()
+        self.logic.SetMRMLScene(scene)
+        self.logic.SetTemporaryPath(str(folder))
+        cache, data = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        cache.SetRemoteCacheDirectory(str(folder / "cache"))
+        data.SetCacheManager(cache)
+        scene.SetCacheManager(cache)
+        scene.SetDataIOManager(data)
+        slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+        slicer.modules = SimpleNamespace()
+        for name, kind in LOGICS.items():
+            logic = getattr(slicer, kind)()
+            logic.SetMRMLApplicationLogic(self.logic)
+            self.logic.SetModuleLogic(name, logic)
+            logic.SetMRMLScene(scene)
+            setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+        slicer.modules.sequences.showSequenceBrowser = Recorder(self.calls, "showSequenceBrowser").showSequenceBrowser
+
+    def _make_application(self, folder):
+        editor = Recorder(self.calls, "setSegmentationNode", "setSourceVolumeNode", "setCurrentSegmentID")
+        self._modules["SegmentEditor"] = Module(
+            name="SegmentEditor", _representation=ModuleWidget(SimpleNamespace(editor=editor))
+        )
+        manager = SimpleNamespace(module=self._modules.get, connect=lambda signal, slot: None)
+        slicer.qSlicerScriptedLoadableModule, slicer.qSlicerScriptedLoadableModuleWidget = Module, ModuleWidget
+        slicer.qSlicerDICOMExportDialog = lambda parent: Recorder(self.calls, "setMRMLScene", "execDialog")
+        slicer.util.moduleSelector = lambda: Recorder(self.calls, "selectModule")
+        slicer.app = SimpleNamespace(
+            applicationLogic=lambda: self.logic,
+            moduleManager=lambda: manager,
+            layoutManager=lambda: self.views,
+            testingEnabled=lambda: True,
+            translate=lambda context, text: text,
+            defaultScenePath=str(folder),
+            connect=lambda signal, slot: {"startupCompleted()": self._at_startup}[signal].append(slot),
+        )
+
+    def _install_python_packages(self):
+        source = os.environ.get("SLICER_SOURCE")
+        folder = Path(source) / "Base/Python/slicer" if source else Path(__file__).with_name("stand_ins")
+        slicer.__path__.append(str(folder))
+        for name in ("i18n", "ScriptedLoadableModule", "parameterNodeWrapper"):
+            assert Path(importlib.import_module(f"slicer.{name}").__file__).is_relative_to(folder)
+
+        def pip_ensure(requirements, requester):
+            self.calls.append(("pip_ensure", requirements))
+            if self.pip_error:
+                raise self.pip_error
+
+        def register(category, sampleName, thumbnailFileName, customDownloader):
+            assert Path(thumbnailFileName).is_file()
+            self.samples[sampleName] = lambda: customDownloader(sampleName)
+
+        slicer.packaging = sys.modules["slicer.packaging"] = ModuleType("slicer.packaging")
+        slicer.packaging.load_requirements = lambda path: Path(path).read_text(encoding="utf-8").split()
+        slicer.packaging.pip_ensure = pip_ensure
+        sys.modules["SampleData"] = ModuleType("SampleData")
+        sys.modules["SampleData"].SampleDataLogic = SimpleNamespace(registerCustomSampleDataSource=register)
+
+    def _make_launcher(self, folder):
+        """Like PythonSlicer, it runs Python as a child and stays. That Python lacks what Slicer's lacks."""
+        hidden = folder / "hidden"
+        hidden.mkdir()
+        for name in ("matplotlib", "tqdm"):
+            (hidden / f"{name}.py").write_text(f"raise ImportError('Slicer has no {name}')")
+        launcher = folder / "PythonSlicer"
+        launcher.write_text(
+            f'#!/bin/sh\necho "launcher chatter"\nPYTHONPATH="{hidden}" "{sys.executable}" "$@"\nexit $?\n'
+        )
+        launcher.chmod(0o755)
+        os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+    def load_modules(self, *folders):
+        """As Slicer does: only each module's own folder is on the path, and every script in it must be a module."""
+        for folder in folders:
+            sys.path.append(str(folder))
+            for path in sorted(folder.glob("*.py")):
+                classes = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
+                assert any(
+                    node.name == path.stem and "ScriptedLoadableModule" in map(ast.unparse, node.bases)
+                    for node in classes
+                )
+                module = Module(name=path.stem, path=str(path), python=importlib.import_module(path.stem))
+                self._modules[path.stem] = module
+                setattr(slicer.modules, path.stem.lower(), module)
+                module.instance = getattr(module.python, path.stem)(module)
+        while self._at_startup:
+            self._at_startup.pop()()
+
+    def load_volume(self, path, name=None, labelmap=False):
+        return slicer.modules.volumes.logic().AddArchetypeVolume(
+            str(path), name or Path(path).name.split(".")[0], int(labelmap)
+        )
+
+    def save_and_reopen(self, path):
+        assert slicer.mrmlScene.WriteToMRB(str(path))
+        slicer.mrmlScene.Clear()
+        assert slicer.mrmlScene.ReadFromMRB(str(path), True)
+
+    def open_views(self):
+        from slicer_host.views import Views
+
+        self.views = self.views or Views(self)
+        return self.views
+
+
+class VtkMessages:
+    """Collects VTK's errors, which Slicer would show in its error log."""
+
+    def __init__(self):
+        self._window = vtk.vtkStringOutputWindow()
+        vtk.vtkOutputWindow.SetInstance(self._window)
+        vtk.vtkLogger.SetStderrVerbosity(vtk.vtkLogger.VERBOSITY_OFF)
+
+    def errors(self):
+        return [message for message in self._window.GetOutput().split("\n\n") if "ERROR" in message]

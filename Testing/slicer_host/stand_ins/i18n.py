@@ -1,0 +1,6 @@
+def translate(context, text):
+    return text
+
+
+def tr(text):
+    return text

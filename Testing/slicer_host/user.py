@@ -1,0 +1,88 @@
+"""What a user does in Slicer, in a sentence each."""
+
+import numpy as np
+import slicer
+
+from GliomaSlicerLib.job import waitWhile
+from GliomaSlicerLib.segments import labelsOf, referenceGrid, segmentId
+from slicer_host.pythonqt import unwrap
+from slicer_host.qt_modules import desktop
+
+
+class User:
+    def __init__(self, host):
+        self.host, self.desktop = host, desktop
+
+    def open(self, module):
+        self.panel = slicer.util.getModuleWidget(module)
+        self.ui = self.panel.ui
+        self.panel.enter()
+        return self.panel
+
+    def load(self, folder, *contrasts):
+        return {
+            name: self.host.load_volume(next(folder.glob(f"{name}.*")))
+            for name in contrasts or ("t1", "t1c", "t2", "flair")
+        }
+
+    def wait(self):
+        waitWhile(lambda: self.panel.job is not None or self.panel.settleTimer.active)
+
+    def click(self, name, save_as=None):
+        button = getattr(self.ui, f"{name}Button")
+        assert button.enabled, self.ui.reasonLabel.text
+        desktop.save_as[:] = [save_as] if save_as else []
+        button.click()
+        self.wait()
+        return self.ui.statusLabel.text
+
+    def choose(self, name, text):
+        box = unwrap(getattr(self.ui, f"{name}ComboBox"))
+        index = [box.itemText(index) for index in range(box.count())].index(text)
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+
+    def segment(self, folder, *contrasts):
+        self.volumes = self.load(folder, *contrasts)
+        self.open("GliomaSegment")
+        status = self.click("apply")
+        assert self.panel.live, status
+        return self.panel.live.node
+
+    def paint(self, node, segment, mask, erase=False):
+        """Through the logic that Segment Editor's effects use, with its default of overwriting other segments."""
+        from GliomaSlicerLib.geometry import ijkToRasOf
+
+        brush = slicer.vtkOrientedImageData()
+        brush.SetDimensions(mask.shape[::-1])
+        brush.AllocateScalars(3, 1)
+        brush.SetImageToWorldMatrix(ijkToRasOf(referenceGrid(node)))
+        from vtk.util.numpy_support import vtk_to_numpy
+
+        vtk_to_numpy(brush.GetPointData().GetScalars())[:] = mask.ravel()
+        settings = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode")
+        editor = slicer.vtkSlicerSegmentEditorLogic()
+        editor.SetMRMLScene(slicer.mrmlScene)
+        editor.SetSegmentEditorNode(settings)
+        editor.SetSegmentationNode(node)
+        identifier = segment if isinstance(segment, str) else segmentId(segment)
+        editor.ModifySegmentByLabelmap(
+            node,
+            identifier,
+            brush,
+            editor.ModificationModeRemove if erase else editor.ModificationModeAdd,
+            False,
+            False,
+        )
+        slicer.mrmlScene.RemoveNode(settings)
+
+    def table(self, name):
+        node = slicer.util.getNode(name)
+        columns = [node.GetColumnName(index) for index in range(node.GetNumberOfColumns())]
+        return [
+            {title: node.GetCellText(row, index) for index, title in enumerate(columns)}
+            for row in range(node.GetNumberOfRows())
+        ]
+
+    def voxels(self, node, *roles):
+        return np.count_nonzero(labelsOf(node).mask(*roles))

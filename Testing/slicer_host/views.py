@@ -1,0 +1,133 @@
+"""Slicer's real slice and 3D rendering, off screen, and screenshots of it beside a panel."""
+
+import os
+
+import numpy as np
+import slicer
+import vtk
+from PIL import Image, ImageQt
+from PySide6 import QtWidgets
+from vtk.util.numpy_support import vtk_to_numpy
+
+from slicer_host.pythonqt import unwrap
+
+SIDE = 380
+_SLICES = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
+os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
+
+
+class _View:
+    def __init__(self, host, node, factory, managers):
+        self.renderer, self.window = vtk.vtkRenderer(), vtk.vtkRenderWindow()
+        self.window.SetOffScreenRendering(True)
+        self.window.SetMultiSamples(0)
+        self.window.SetSize(SIDE, SIDE)
+        self.window.AddRenderer(self.renderer)
+        self.interactor = vtk.vtkGenericRenderWindowInteractor()
+        self.interactor.SetRenderWindow(self.window)
+        factory.SetMRMLApplicationLogic(host.logic)
+        for name in managers:
+            if not factory.IsDisplayableManagerRegistered(name):
+                factory.RegisterDisplayableManager(name)
+        self.group = factory.InstantiateDisplayableManagers(self.renderer)
+        self.group.SetMRMLDisplayableNode(node)
+
+    def picture(self):
+        self.window.Render()
+        grab = vtk.vtkWindowToImageFilter()
+        grab.SetInput(self.window)
+        grab.ReadFrontBufferOff()
+        grab.Update()
+        return Image.fromarray(
+            vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(SIDE, SIDE, -1)[::-1, :, :3].copy()
+        )
+
+
+class _SliceView(_View):
+    def __init__(self, host, name):
+        self.logic = slicer.vtkMRMLSliceLogic()
+        self.logic.SetMRMLApplicationLogic(host.logic)
+        self.logic.SetMRMLScene(slicer.mrmlScene)
+        self.node = self.logic.AddSliceNode(name)
+        self.node.SetDefaultOrientation(_SLICES[name])
+        self.node.SetOrientation(_SLICES[name])
+        self.logic.ResizeSliceNode(SIDE, SIDE)
+        managers = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
+        super().__init__(host, self.node, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), managers)
+        self.mapper, self.actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
+        self.mapper.SetColorWindow(255)
+        self.mapper.SetColorLevel(127.5)
+        self.actor.SetMapper(self.mapper)
+        self.actor.GetProperty().SetDisplayLocationToBackground()
+        self.renderer.AddViewProp(self.actor)
+
+    def picture(self):
+        self.actor.SetVisibility(self.logic.GetImageDataConnection() is not None)
+        self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
+        return super().picture()
+
+
+class Views:
+    """Also the layout manager."""
+
+    def __init__(self, host):
+        self._host, self.layout = host, slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+        self.slices = {name: _SliceView(host, name) for name in _SLICES}
+        self._logics = vtk.vtkCollection()
+        for view in self.slices.values():
+            self._logics.AddItem(view.logic)
+        host.logic.SetSliceLogics(self._logics)
+        self._viewLogic = slicer.vtkMRMLViewLogic()
+        self._viewLogic.SetMRMLScene(slicer.mrmlScene)
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
+        self.threeD = _View(
+            host, self._viewLogic.AddViewNode("1"), factory, ["vtkMRMLSegmentationsDisplayableManager3D"]
+        )
+        self.threeD.renderer.SetBackground(0.55, 0.57, 0.75)
+
+    def setLayout(self, layout):
+        self.layout = layout
+
+    def mrmlSliceLogics(self):
+        return self._logics
+
+    def resetThreeDViews(self):
+        camera = self.threeD.renderer.GetActiveCamera()
+        camera.SetFocalPoint(0, 0, 0)
+        camera.SetPosition(0, 500, 0)
+        camera.SetViewUp(0, 0, 1)
+        self.threeD.renderer.ResetCamera()
+
+    def pixels(self, name):
+        return np.asarray((self.slices.get(name) or self.threeD).picture()).astype(int)
+
+    def screenshot(self, panel):
+        """The panel, the four views, and the table if the layout shows one."""
+        widget = unwrap(panel.parent)
+        widget.show()
+        self._host.qt.processEvents()
+        widget.resize(430, 2 * SIDE)
+        left, table = ImageQt.fromqpixmap(widget.grab()), self._table()
+        sheet = Image.new(
+            "RGB", (left.width + 2 * SIDE, max(left.height, 2 * SIDE + (table.height if table else 0))), (239, 239, 239)
+        )
+        sheet.paste(left)
+        self.threeD.renderer.ResetCameraClippingRange()
+        for index, view in enumerate((self.slices["Red"], self.threeD, self.slices["Green"], self.slices["Yellow"])):
+            sheet.paste(view.picture(), (left.width + index % 2 * SIDE, index // 2 * SIDE))
+        if table:
+            sheet.paste(table, (left.width, 2 * SIDE))
+        return sheet
+
+    def _table(self):
+        node = slicer.mrmlScene.GetNodeByID(self._host.logic.GetSelectionNode().GetActiveTableID() or "")
+        if node is None:
+            return None
+        view = QtWidgets.QTableWidget(node.GetNumberOfRows(), node.GetNumberOfColumns())
+        view.setHorizontalHeaderLabels([node.GetColumnName(column) for column in range(view.columnCount())])
+        for row, column in np.ndindex(view.rowCount(), view.columnCount()):
+            view.setItem(row, column, QtWidgets.QTableWidgetItem(node.GetCellText(row, column)))
+        view.resizeColumnsToContents()
+        view.resizeRowsToContents()
+        view.resize(2 * SIDE, 30 + view.verticalHeader().length())
+        return ImageQt.fromqpixmap(view.grab())

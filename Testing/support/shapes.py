@@ -1,0 +1,47 @@
+"""Small grids, shapes and storage orders with known answers."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.tissue_maps import TissueMaps
+
+
+def centred_grid(side_mm, spacing=(1, 1, 1), direction=None):
+    size = tuple(int(side_mm / step) | 1 for step in spacing)
+    axes = (np.eye(3) if direction is None else direction) * np.array(spacing, float)
+    return Grid(size, -axes @ (np.array(size) - 1) / 2, axes)
+
+
+def coordinates(grid):
+    return np.stack([grid.projected(axis, 0) for axis in np.eye(3)], axis=-1)
+
+
+def ellipsoid(grid, radii, centre=(0, 0, 0), rotation=None):
+    local = (coordinates(grid) - centre) @ (np.eye(3) if rotation is None else rotation)
+    return ((local / radii) ** 2).sum(axis=-1) <= 1
+
+
+def tumour(grid, mask, **others):
+    return LabelMap.from_masks(grid, {**{Role[name.upper()]: part for name, part in others.items()}, Role.GIVEN: mask})
+
+
+def tissues(grid, gm=False, wm=False, csf=False):
+    return TissueMaps.from_arrays(grid, *(np.broadcast_to(np.float32(1) * part, grid.shape) for part in (gm, wm, csf)))
+
+
+def reordered(image, order="SRP"):
+    return sitk.DICOMOrient(image, order)
+
+
+def relabelled(labels, order="SRP"):
+    return LabelMap(reordered(labels.image, order), labels.roles)
+
+
+def same_voxels(one, other):
+    """Whether two label maps put the same values in the same places, however they are stored."""
+    return one.grid.shares_lattice(other.grid) and np.array_equal(
+        sitk.GetArrayViewFromImage(one.image), one.grid.sample_labels(other.image)
+    )
