@@ -44,7 +44,7 @@ class LiveGrowth(LiveSegments):
 
     def labels(self) -> LabelMap:
         provenance = (
-            growth_provenance(self.state["method"], self.state["stalledAt"], int(self.level))
+            growth_provenance(self.state["title"], self.state["stalledAt"], int(self.level))
             + "; edited by hand" * self.wasEdited()
         )
         return labelsOf(self.node, self.segmentRoles, provenance)
@@ -77,6 +77,7 @@ def _details(result: GrowthResult, voxels: int) -> dict[str, object]:
     growth = result.growth
     return {
         "method": growth.method,
+        "title": growth.title,
         "count": growth.count,
         "stalledAt": growth.stalled_at,
         "notes": result.notes,

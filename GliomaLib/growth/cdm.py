@@ -26,7 +26,7 @@ def diffuse_by_probability(site: Site, q: np.ndarray, count: int, tau: float, st
 
     By q and not by p, which favours the corners between voxels and so would fill out the tumour's bounding box.
     """
-    stalls = []
+    stalls: list[int] = []
 
     def rule(border: np.ndarray, neighbours: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray] | None:
         p = transition_probability(q.take(border), neighbours)
@@ -57,6 +57,10 @@ class CdmModel:
         return frozenset(needs for name in self.features if (needs := catalogue()[name].needs))
 
     @property
+    def title(self) -> str:
+        return f"CDM of {len(self.training.get('pairs', ()))} pairs"
+
+    @property
     def depends_on_size(self) -> bool:
         return VOLUME_INCREASE in self.features
 
@@ -81,7 +85,8 @@ class CdmModel:
     @classmethod
     def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "CdmModel":
         features = tuple(metadata["features"])
-        require(set(features) <= set(catalogue()), "it has an unknown feature")
+        require(isinstance(metadata["training"].get("pairs", []), list), "its training pairs are not a list")
+        require(features and set(features) <= set(catalogue()), "it has an unknown feature")
         require(0.5 <= metadata["mm"] <= 8 and 0 < metadata["tau"] < 1, "its voxel size or τ is out of range")
         require_array(arrays["weights"], np.float64, (len(features) + 1,), "weights")
         return cls(

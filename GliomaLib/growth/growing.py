@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from GliomaLib import __version__
 from GliomaLib.errors import GliomaError
+from GliomaLib.growth.cdm import CdmModel
 from GliomaLib.growth.model import Arrival, GrowthModel
 from GliomaLib.growth.models import TITLES
 from GliomaLib.growth.patient import INPUT_TITLES, Patient
@@ -28,19 +29,20 @@ class Growth:
     method: str
     count: int
     stalled_at: int | None  # The size from which CDM added voxels below τ
+    title: str  # The model, for a report
 
     def labels(self, voxels: int | None = None) -> LabelMap:
         """1 for the tumour given, 2 for the first `voxels` added."""
         voxels = self.count if voxels is None else voxels
         masks = growth_masks(sitk.GetArrayViewFromImage(self.order), voxels)
         return LabelMap.from_masks(
-            Grid.of(self.order), masks, growth_provenance(self.method, self.stalled_at, voxels)
+            Grid.of(self.order), masks, growth_provenance(self.title, self.stalled_at, voxels)
         ).on(self.grid)
 
 
-def growth_provenance(method: str, stalled_at: int | None, voxels: int) -> str:
+def growth_provenance(title: str, stalled_at: int | None, voxels: int) -> str:
     below = f"; below tau after {stalled_at:,} voxels" if stalled_at is not None and stalled_at < voxels else ""
-    return f"{TITLES[method]}, {voxels:,} voxels, Glioma {__version__}{below}"
+    return f"{title}, {voxels:,} voxels, Glioma {__version__}{below}"
 
 
 def growth_masks(order: np.ndarray, voxels: int) -> dict[Role, np.ndarray]:
@@ -84,7 +86,12 @@ def grow(patient: Patient, model: GrowthModel, voxels: int, exact: bool = True, 
         model.name,
         len(added),
         arrival.stalled_at if stalled else None,
+        _title(model),
     )
+
+
+def _title(model: GrowthModel) -> str:
+    return model.title if isinstance(model, CdmModel) else TITLES[model.name]
 
 
 def _too_large(voxels: int, room: int, grid: Grid, model: GrowthModel) -> GliomaError:

@@ -9,7 +9,7 @@ from GliomaLib.measures.measurement import Lesion, Measurements
 MAX_TARGETS = 3
 PRODUCT_LIMITS = (-50.0, 25.0)
 VOLUME_LIMITS = (-65.0, 40.0)
-_SAME_LESION_MM = 5.0
+_SAME_LESION_MM = _NEW_LESION_MM = 5.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Change:
 class SizeChange:
     volumes: dict[str, Change]
     product: Change | None  # mm², summed over the earlier scan's target lesions; None without any
-    new_measurable_lesions: int
+    new_lesions: int  # Enhancing, at least 5 mm long, and away from every earlier lesion
 
     def categories(self) -> dict[str, str]:
         if self.product is None:
@@ -67,7 +67,9 @@ def size_change(earlier: Measurements, later: Measurements) -> SizeChange:
         if _gap(lesion, targets) < min(_SAME_LESION_MM, _gap(lesion, bystanders) + 2 * lesion.measurable)
     ]
     product = Change(sum(lesion.product for lesion in targets), sum(lesion.product for lesion in followed))
-    new = sum(lesion.measurable and _gap(lesion, earlier.lesions) >= _SAME_LESION_MM for lesion in enhancing)
+    new = sum(
+        lesion.longest.mm >= _NEW_LESION_MM and _gap(lesion, earlier.lesions) >= _SAME_LESION_MM for lesion in enhancing
+    )
     return SizeChange(volumes, product if targets else None, new)
 
 

@@ -66,7 +66,7 @@ class Viewer:
         for layer in layers:
             inside = plane.sample(layer.mask)[0] >= 0.5
             pixels[inside] += layer.fill * (layer.colour - pixels[inside])
-            pixels[inside & ~ndimage.binary_erosion(inside)] = layer.colour
+            pixels[inside & ~ndimage.binary_erosion(inside, iterations=1 if layer.fill else 2)] = layer.colour
         picture = Image.fromarray(pixels.astype(np.uint8))
         draw = ImageDraw.Draw(picture)
         for line in lines:

@@ -56,6 +56,6 @@ def change_rows(size: SizeChange, confirmed: bool) -> Rows:
         for name, change in size.volumes.items()
     ]
     rows.append(row("Sum of diameter products (mm²)", size.product, categories["product"]))
-    if size.new_measurable_lesions:
-        rows.append(row("New measurable lesions", Change(0, size.new_measurable_lesions)))
+    if size.new_lesions:
+        rows.append(row("New enhancing lesions", Change(0, size.new_lesions), "not in the categories: review them"))
     return rows

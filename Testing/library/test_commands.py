@@ -110,11 +110,11 @@ def test_a_report_is_self_contained_names_nobody_and_keeps_text_as_text(glioma, 
     glioma("report", folder, "--identifier", "<script>x</script>", "--out", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;x" in page
-    assert not any(text in page for text in ("<script", "Surname", "http", str(tmp_path)))
+    assert not any(text in page for text in ("<script", "Surname", "://", str(tmp_path)))
     assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png"] * 2
     assert all(
         text in page
-        for text in ("context, theta 0.45", "15 mm margin", "Not a medical device", "<td>left</td>", "CDM, ")
+        for text in ("context, theta 0.45", "15 mm margin", "Not a medical device", "<td>left</td>", "CDM of 14 pairs")
     )
 
 

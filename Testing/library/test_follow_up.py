@@ -60,7 +60,9 @@ def test_the_command_compares_withholds_the_category_and_builds_a_training_table
         out,
     ).out
     rows = {row.text("measure"): row for row in read_table(out / "change.csv", ["measure"])}
-    assert float(rows["Core (mL)"].text("change").rstrip("%")) == pytest.approx(100 * ((19 / 15) ** 3 - 1), abs=15)
+    assert float(rows["Core (mL)"].text("change").rstrip("%")) == pytest.approx(
+        100 * (change.mask(Role.GREW, Role.KEPT).sum() / change.mask(Role.SHRANK, Role.KEPT).sum() - 1), abs=1
+    )
     assert second.count("progression range") == 2
     assert len(read_table(out / "growth.csv", ["model"])) == 5
     (pair,) = read_pairs(tmp_path / "pairs.csv")

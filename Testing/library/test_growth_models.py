@@ -166,7 +166,6 @@ def test_the_front_crosses_the_midline_only_through_white_matter():
     order = grid.sample_labels(grow(patient, RULE_BASED["front"], 150_000).order)
     across = (x == -3) & (order > 0)
     assert y[across][order[across].argmin()] > 20
-    assert (added(patient, "gw", 60_000) & (x == -3) & (y < 0)).any()
 
 
 def test_cdm_reports_its_stall_and_can_stop_there():

@@ -13,7 +13,7 @@ from GliomaLib.imaging.symmetry import Midline
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import measure
 from GliomaLib.measures.rano import PRODUCT_LIMITS, VOLUME_LIMITS, Change, size_category, size_change
-from support.shapes import centred_grid, ellipsoid, relabelled
+from support.shapes import centred_grid, ellipsoid, ellipsoid_errors
 
 GRID = centred_grid(100)
 
@@ -32,16 +32,10 @@ def enhancing(mask, grid=GRID, **others):
     st.booleans(),
 )
 def test_rotated_ellipsoids_are_within_1_percent_and_1_mm(seed, spacing, order, oblique):
-    random = np.random.default_rng(seed)
     grid = centred_grid(70, spacing, Rotation.from_euler("x", 0.2).as_matrix() if oblique and spacing[2] < 3 else None)
-    radii, rotation = random.uniform((24, 16, 14), (30, 20, 18)), Rotation.random(random_state=seed).as_matrix()
-    found = measure(relabelled(enhancing(ellipsoid(grid, radii, random.uniform(-2, 2, 3), rotation), grid), order))
-    axial = 2 / np.sqrt(np.linalg.eigvalsh((rotation @ np.diag(radii**-2) @ rotation.T)[:2, :2]))
-    (lesion,) = found.lesions
-    # Six slices of 5 mm hold no more than this of the shape that they were cut from.
-    tolerance = 0.01 if spacing[2] < 5 else 0.02
-    assert found.volumes["enhancing"] == pytest.approx(4 / 3 * np.pi * radii.prod() / 1000, rel=tolerance)
-    assert [lesion.longest.mm, lesion.perpendicular.mm] == pytest.approx(axial, abs=1)
+    diameters, volume = ellipsoid_errors(grid, seed, (24, 16, 14), order)
+    assert diameters <= 1
+    assert volume <= (0.01 if spacing[2] < 5 else 0.02)  # Six slices of 5 mm hold no more of the shape.
 
 
 def test_lines_cross_necrosis_inside_a_ring_but_not_a_cavity_or_a_core_that_does_not_enhance():
@@ -124,5 +118,5 @@ def test_a_target_is_followed_below_10_mm_and_a_new_lesion_is_counted_apart():
         earlier, measure(enhancing(ellipsoid(GRID, 4.5, (-25, 0, 0)) | ellipsoid(GRID, 9, (25, 0, 0))))
     )
     assert change.product.percent == pytest.approx(-33, abs=8)
-    assert change.new_measurable_lesions == 1
+    assert change.new_lesions == 1
     assert size_change(measure(enhancing(ellipsoid(GRID, 3))), earlier).categories()["product"].startswith("none")

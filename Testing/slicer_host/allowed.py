@@ -22,7 +22,7 @@ QT = {
         "currentIndexChanged(int) activated(int)",
     ),
     "QSpinBox": ("QWidget", "value", "setRange", "valueChanged(int)"),
-    "QTimer": ("QObject", "interval singleShot active", "start stop", "timeout()"),
+    "QTimer": ("QObject", "interval active", "setSingleShot start stop", "timeout()"),
     "QEventLoop": ("QObject", "", "exec_ quit", ""),
     "QProcess": (
         "QObject",

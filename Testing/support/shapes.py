@@ -2,11 +2,13 @@
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
 from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.roles import Role
 from GliomaLib.imaging.tissue_maps import TissueMaps
+from GliomaLib.measures.measurement import measure
 
 
 def centred_grid(side_mm, spacing=(1, 1, 1), direction=None):
@@ -45,3 +47,15 @@ def same_voxels(one, other):
     return one.grid.shares_lattice(other.grid) and np.array_equal(
         sitk.GetArrayViewFromImage(one.image), one.grid.sample_labels(other.image)
     )
+
+
+def ellipsoid_errors(grid, seed, least_radii, order="LPS"):
+    """For a random rotated ellipsoid: the worse of the diameters' errors in mm, and the volume's as a share."""
+    random, rotation = np.random.default_rng(seed), Rotation.random(random_state=seed).as_matrix()
+    radii = random.uniform(least_radii, (30, 20, 18))
+    mask = ellipsoid(grid, radii, random.uniform(-2, 2, 3), rotation)
+    found = measure(relabelled(LabelMap.from_masks(grid, {Role.ENHANCING: mask}), order))
+    axial = 2 / np.sqrt(np.linalg.eigvalsh((rotation @ np.diag(radii**-2) @ rotation.T)[:2, :2]))
+    (lesion,) = found.lesions
+    volume = 4 / 3 * np.pi * radii.prod() / 1000
+    return np.abs([lesion.longest.mm, lesion.perpendicular.mm] - axial).max(), abs(found.volumes["core"] / volume - 1)
