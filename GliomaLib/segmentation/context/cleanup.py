@@ -8,7 +8,7 @@ from GliomaLib.imaging.filters import gaussian, over_cube
 NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 _POSSIBLE, _LIKELY, _SURE = 0.02, 0.4, 0.8
 MIN_SURE_VOXELS, MIN_SURE_SHARE = 300, 0.2
-MIN_SURE_ENHANCING_VOXELS = 25
+MIN_SURE_PART_VOXELS = 25
 
 
 def credible_lesions(share: np.ndarray) -> np.ndarray:
@@ -22,13 +22,17 @@ def credible_lesions(share: np.ndarray) -> np.ndarray:
 
 
 def name_parts(beliefs: list[np.ndarray], share: np.ndarray) -> np.ndarray:
-    """Each voxel's part, supposing that it is tumour. Enhancement that is nowhere sure is taken for vessels."""
-    whole = gaussian(beliefs[0], 0.6)
-    enhancement = gaussian(beliefs[2], 0.6)
-    enhancing = enhancement > 0.5 * whole
-    core = gaussian(beliefs[1], 0.6) > 0.5 * whole
-    if np.count_nonzero(enhancement[share > 0] > _SURE) < MIN_SURE_ENHANCING_VOXELS:
-        enhancing[:] = False
-    return np.select(
-        [share == 0, enhancing, core], [np.uint8(0), np.uint8(ENHANCING), np.uint8(NECROSIS)], np.uint8(OEDEMA)
-    )
+    """Each voxel's part, supposing that it is tumour. Enhancement that is nowhere sure is mostly a vessel."""
+    whole, core, enhancing = (gaussian(belief, 0.6) * (share > 0) for belief in beliefs)
+    likely_core, sure_core = core > 0.5 * whole, _sure_pieces(core > 0.5 * whole, core)
+    masks = [
+        share == 0,
+        _sure_pieces(enhancing > 0.5 * whole, enhancing),
+        sure_core if sure_core.any() else likely_core,
+    ]
+    return np.select(masks, [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
+
+
+def _sure_pieces(mask: np.ndarray, belief: np.ndarray) -> np.ndarray:
+    pieces, count = ndimage.label(mask, np.ones((3, 3, 3)))
+    return (np.bincount(pieces[mask & (belief > _SURE)], minlength=count + 1) >= MIN_SURE_PART_VOXELS)[pieces]
