@@ -151,15 +151,19 @@ set(SHARED_SCRIPTS
   GliomaLib/workflows/summaries.py
   GliomaLib/workflows/worker.py
   GliomaSlicerLib/__init__.py
+  GliomaSlicerLib/controls.py
   GliomaSlicerLib/diameterLines.py
   GliomaSlicerLib/geometry.py
   GliomaSlicerLib/job.py
   GliomaSlicerLib/liveSegments.py
   GliomaSlicerLib/liveTumour.py
+  GliomaSlicerLib/moduleLogic.py
   GliomaSlicerLib/panel.py
   GliomaSlicerLib/requirements.py
+  GliomaSlicerLib/resultTables.py
   GliomaSlicerLib/sampleData.py
   GliomaSlicerLib/segments.py
+  GliomaSlicerLib/signatures.py
   GliomaSlicerLib/startWorker.py
   GliomaSlicerLib/views.py
   GliomaSlicerLib/visits.py

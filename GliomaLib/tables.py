@@ -11,6 +11,16 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.files import write_text
 
 MAX_TABLE_BYTES = 10_000_000
+_SPELLINGS = {
+    "t1n": "t1",
+    "t1w": "t1",
+    "t1ce": "t1c",
+    "t1gd": "t1c",
+    "t2w": "t2",
+    "t2f": "flair",
+    "edema": "oedema",
+    "tumor": "tumour",
+}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -73,12 +83,16 @@ def _parse(path: Path, required: Sequence[str]) -> _Table:
         except csv.Error:
             continue
         for index, (_, cells) in enumerate(lines):
-            header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+            header = [_column_name(cell) for cell in cells]
             if set(required) <= set(header):
                 return _Table(
                     [cells for _, cells in lines], delimiter, index, header, _rows(path, header, lines[index + 1 :])
                 )
     raise GliomaError(f"The table {path} has no header line with {', '.join(required)}. Add one, and save it as CSV.")
+
+
+def _column_name(title: str) -> str:
+    return "_".join(_SPELLINGS.get(word, word) for word in re.split(r"[\s_-]+", title.lower()))
 
 
 def _rows(path: Path, header: list[str], lines: list[tuple[int, list[str]]]) -> list[Row]:

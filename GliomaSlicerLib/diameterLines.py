@@ -8,18 +8,21 @@ import slicer
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import Correction, Measurements
 from GliomaSlicerLib.geometry import Node, flipped
+from GliomaSlicerLib.signatures import signature
 
-_ROLES = ("Glioma.Longest", "Glioma.Perpendicular")
+_LINE, _ACROSS = "Glioma.Diameter", "Glioma.Perpendicular"
 _AUTOMATIC = "Glioma.AutomaticEnds"
+_MEASURED = "Glioma.Measured"
 _LESIONS_DRAWN = 5
 
 
-def linePairs(segmentation: Node) -> list[tuple[Node, Node]]:
-    longest = [
-        segmentation.GetNthNodeReference(_ROLES[0], index)
-        for index in range(segmentation.GetNumberOfNodeReferences(_ROLES[0]))
-    ]
-    return [(line, line.GetNodeReference(_ROLES[1])) for line in longest if line]
+def linesOf(segmentation: Node) -> list[Node]:
+    count = segmentation.GetNumberOfNodeReferences(_LINE)
+    return [line for index in range(count) if (line := segmentation.GetNthNodeReference(_LINE, index))]
+
+
+def _correctedPairs(segmentation: Node) -> list[tuple[Node, Node]]:
+    return [pair for line in linesOf(segmentation) if _isCorrected(pair := (line, line.GetNodeReference(_ACROSS)))]
 
 
 def _isCorrected(pair: tuple[Node, Node]) -> bool:
@@ -37,30 +40,41 @@ def corrections(segmentation: Node) -> list[Correction]:
     def ends(line: Node) -> Line:
         return Line(*(flipped(line.GetNthControlPointPositionWorld(index)) for index in (0, 1)))
 
-    return [(ends(pair[0]), ends(pair[1])) for pair in linePairs(segmentation) if _isCorrected(pair)]
+    return [(ends(pair[0]), ends(pair[1])) for pair in _correctedPairs(segmentation)]
 
 
-def removeAutomaticLines(segmentation: Node) -> None:
-    for pair in linePairs(segmentation):
-        if not _isCorrected(pair):
-            for line in filter(None, pair):
-                slicer.mrmlScene.RemoveNode(line)
+def correctionsText(segmentation: Node) -> str:
+    return "".join(f" {line.mm:.1f}" for pair in corrections(segmentation) for line in pair)
+
+
+def _removeAutomaticLines(segmentation: Node) -> None:
+    for line in set(linesOf(segmentation)).difference(*_correctedPairs(segmentation)):
+        slicer.mrmlScene.RemoveNode(line)
+
+
+def keepIfCurrent(segmentation: Node) -> bool:
+    """Whether the segments are those that were measured. If they no longer are, the automatic lines go."""
+    if segmentation.GetAttribute(_MEASURED) and segmentation.GetAttribute(_MEASURED) != signature(segmentation):
+        segmentation.RemoveAttribute(_MEASURED)
+        _removeAutomaticLines(segmentation)
+    return bool(segmentation.GetAttribute(_MEASURED))
 
 
 def drawLines(segmentation: Node, measurements: Measurements) -> None:
     """For the largest enhancing lesions that the user has not corrected."""
-    removeAutomaticLines(segmentation)
+    _removeAutomaticLines(segmentation)
+    segmentation.SetAttribute(_MEASURED, signature(segmentation))
     for number, lesion in enumerate((measurements.lesions or [])[:_LESIONS_DRAWN], 1):
         if not lesion.corrected and (number == 1 or lesion.longest.mm >= 5):
             longest = _addLine(f"Lesion {number} longest", lesion.longest, segmentation)
             longest.SetNodeReferenceID(
-                _ROLES[1], _addLine(f"Lesion {number} across", lesion.perpendicular, segmentation).GetID()
+                _ACROSS, _addLine(f"Lesion {number} across", lesion.perpendicular, segmentation).GetID()
             )
-            segmentation.AddNodeReferenceID(_ROLES[0], longest.GetID())
 
 
 def _addLine(name: str, line: Line, segmentation: Node) -> Node:
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsLineNode", name)
+    segmentation.AddNodeReferenceID(_LINE, node.GetID())
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     display.SetSelectedColor(1.0, 1.0, 0.0)

@@ -12,6 +12,9 @@ from GliomaLib.imaging.grids import Grid
 Node = Any
 """An MRML node: VTK's wrappers carry no types."""
 
+DERIVED = "Glioma.Derived"
+"""The attribute that marks a node as one of our results."""
+
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 

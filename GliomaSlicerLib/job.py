@@ -15,6 +15,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.progress import Progress, quiet
 from GliomaLib.workflows.messages import Decoder, encoded
 from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.signatures import signature
 
 _POLL_MS = 15
 _BYTES_IN_FLIGHT = 8 << 20
@@ -23,7 +24,7 @@ _BYTES_IN_FLIGHT = 8 << 20
 _alive: set["Job"] = set()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Task:
     work: Callable[..., Any]  # Picklable, and called in the worker with the keyword `progress`
     finish: Callable[[Any], Any]  # Called here with the result, to put it in the scene
@@ -31,9 +32,19 @@ class Task:
     needsScikitLearn: bool = False
     readsSegments: bool = False  # Its result would be out of date if the segments of its inputs changed
 
+    def __post_init__(self) -> None:
+        self._signatures = self._signed()
+
+    def _signed(self) -> list[str]:
+        return [signature(node) for node in self.inputs] if self.readsSegments else []
+
     def finished(self, result: Any) -> Any:
         if not all(slicer.mrmlScene.IsNodePresent(node) for node in self.inputs if node):
             raise GliomaError(_("An input was deleted during the computation, so its result was dropped."))
+        if self._signed() != self._signatures:
+            raise GliomaError(
+                _("The segments changed during the computation, so its result was dropped. Start it again.")
+            )
         return self.finish(result)
 
 
@@ -48,7 +59,6 @@ class Job:
             raise GliomaError(_("PythonSlicer was not found. Start Slicer with its own launcher."))
         self._callbacks: dict[str, Callable[..., None]] = {"result": onResult, "error": onError, "progress": onProgress}
         self._unsent, self._decoder = encoded(task.work), Decoder()
-        self.staleOnEdit = list(task.inputs) if task.readsSegments else []
         self.running = True
         self.process = qt.QProcess()
         self.process.start(

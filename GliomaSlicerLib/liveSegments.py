@@ -9,11 +9,12 @@ import slicer
 from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.roles import Role
 from GliomaSlicerLib.geometry import Node, gridOfVolume
-from GliomaSlicerLib.segments import maskOn, referenceGrid, segmentId, segmentMask, writeMask
+from GliomaSlicerLib.segments import maskOn, referenceGrid, segmentId, segmentMask, segmentRoles, tagOf, writeMask
 from GliomaSlicerLib.volumes import LABELMAP, setVoxels
 
 SCENE_FORMAT = 1
 _FIELD, _EDITS = "Glioma.Field", "Glioma.Edits"
+_LEVEL = "Glioma.Level"
 _EDITED = 128
 
 
@@ -35,7 +36,7 @@ class LiveSegments:
 
     def start(self, field: Node, roles: list[Role], level: float, **details: Any) -> None:
         self.node.SetNodeReferenceID(_FIELD, field.GetID())
-        self._store({"format": SCENE_FORMAT, "roles": [role.key for role in roles], "level": level, **details})
+        self._store({"format": SCENE_FORMAT, "roles": [role.key for role in roles], **details})
         self._show(level, gridOfVolume(field), None)
 
     def masksAt(self, level: float) -> dict[Role, np.ndarray]:
@@ -51,7 +52,9 @@ class LiveSegments:
 
     @property
     def level(self) -> float:
-        return float(self.state["level"])
+        """Kept in each segment, so that Segment Editor's Undo takes it back together with the voxels."""
+        segments = filter(None, map(self.node.GetSegmentation().GetSegment, self.segmentRoles))
+        return next((float(text) for segment in segments if (text := tagOf(segment, _LEVEL))), 0.0)
 
     @property
     def roles(self) -> list[Role]:
@@ -84,7 +87,6 @@ class LiveSegments:
     def setLevel(self, level: float) -> None:
         if self.canSlide():
             self._show(level, *self._edits())
-            self._store({**self.state, "level": level})
 
     def replaceField(self, grid: Grid, array: np.ndarray, **details: Any) -> None:
         """Threshold another field on the same lattice from now on."""
@@ -125,15 +127,28 @@ class LiveSegments:
         )
         now = _packed([maskOn(grid, found) for found in stored])
         changed = now != self._bits(self.level, grid, edits) & present
-        if changed.any():
-            edits = np.where(changed, now | _EDITED, np.uint8(0) if edits is None else edits)
+        pinned = self._cavity(grid)  # No level may put tumour there.
+        if changed.any() or (pinned.any() and (edits is None or not edits[pinned].all())):
+            undone = changed & (now == self._bits(self.level, grid, None) & present)
+            edits = np.where(changed | pinned, now | _EDITED, np.uint8(0) if edits is None else edits)
+            edits[undone & ~pinned] = 0
             if volume is None:
                 volume = slicer.mrmlScene.AddNewNodeByClass(
                     LABELMAP, slicer.mrmlScene.GenerateUniqueName("Glioma edits")
                 )
                 self.node.SetNodeReferenceID(_EDITS, volume.GetID())
             setVoxels(volume, grid, edits)
-        return grid, edits
+        return grid, edits if edits is not None and edits.any() else None
+
+    def _cavity(self, grid: Grid) -> np.ndarray:
+        names = [
+            name
+            for name, role in segmentRoles(self.node).items()
+            if role is Role.CAVITY and name not in self.segmentRoles
+        ]
+        return np.logical_or.reduce(
+            [maskOn(grid, None), *(maskOn(grid, segmentMask(self.node, name)) for name in names)]
+        )
 
     def _show(self, level: float, grid: Grid, edits: np.ndarray | None) -> None:
         bits = self._bits(level, grid, edits)
@@ -143,7 +158,9 @@ class LiveSegments:
         )
         with slicer.util.NodeModify(self.node):
             for bit, role in enumerate(self.roles):
-                if self.node.GetSegmentation().GetSegment(segmentId(role)):  # One that the user deleted stays deleted.
+                # One that the user deleted stays deleted.
+                if segment := self.node.GetSegmentation().GetSegment(segmentId(role)):
+                    segment.SetTag(_LEVEL, str(level))
                     writeMask(self.node, segmentId(role), (bits & (1 << bit)) > 0, grid, reference)
 
 

@@ -30,7 +30,7 @@ class LiveTumour(LiveSegments):
             present = np.unique(sitk.GetArrayViewFromImage(field.parts)[sitk.GetArrayViewFromImage(field.share) > 0])
             # With no tumour there are no parts, and an empty segment of each lets the user draw one.
             roles = [role for value, role in enumerate(PART_ROLES, 1) if value in present or len(present) == 0]
-        node = addSegmentation("Tumour", field.grid, roles, reference)
+        node = addSegmentation(f"Tumour on {reference.GetName()}", field.grid, roles, reference)
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
         for contrast, volume in scans.items():
             node.SetNodeReferenceID(f"Glioma.{contrast}", volume.GetID())

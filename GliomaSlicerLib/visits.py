@@ -1,12 +1,13 @@
 """A segmentation node together with its scans, as GliomaLib's workflows take them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import SimpleITK as sitk
 from slicer.i18n import tr as _
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import contrast_in_name
+from GliomaLib.imaging.contrasts import contrast_in_name, reference_contrast
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
 from GliomaLib.workflows.follow_up import Visit
@@ -24,6 +25,10 @@ def scanVolumes(segmentation: Node) -> dict[str, Node]:
     source = segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
     contrast = contrast_in_name(source.GetName()) if source else None
     return {contrast: source} if contrast else {}
+
+
+def referenceScan(scans: Mapping[str, Node]) -> Node:
+    return scans[reference_contrast(scans)] if scans else None
 
 
 def brainMaskImage(node: Node) -> sitk.Image | None:

@@ -12,10 +12,18 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.contrasts import contrast_in_name
 from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.limits import check_size
-from GliomaSlicerLib.geometry import Node, gridOfVolume, ijkToRasOf, linearParent, toWorld, underParent, unwarped
+from GliomaSlicerLib.geometry import (
+    DERIVED,
+    Node,
+    gridOfVolume,
+    ijkToRasOf,
+    linearParent,
+    toWorld,
+    underParent,
+    unwarped,
+)
 
 SCALAR, LABELMAP = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
-_DERIVED = "Glioma.Derived"
 
 
 def imagesOf(volume: Node, name: str) -> list[sitk.Image]:
@@ -52,7 +60,7 @@ def addVolume(name: str, image: sitk.Image, className: str = SCALAR, parent: Nod
     """`image` is in world coordinates. With a `parent` transform, the node stays in place and moves with it later."""
     volume = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
     if derived:
-        volume.SetAttribute(_DERIVED, "true")
+        volume.SetAttribute(DERIVED, "true")
     setVoxels(volume, underParent(Grid.of(image), parent), sitk.GetArrayViewFromImage(image))
     volume.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
     volume.CreateDefaultDisplayNodes()
@@ -68,7 +76,7 @@ def volumesByName(kindOf: Callable[[str], str | None] = contrast_in_name) -> dic
     """The volumes by what their names say they are. Nothing if two studies are loaded, which must not be mixed."""
     found = defaultdict(list)
     for volume in slicer.util.getNodesByClass(SCALAR):
-        if volume.GetClassName() == SCALAR and not volume.GetAttribute(_DERIVED) and not volume.GetHideFromEditors():
+        if volume.GetClassName() == SCALAR and not volume.GetAttribute(DERIVED) and not volume.GetHideFromEditors():
             found[kindOf(volume.GetName() or "")].append(volume)
     named = {contrast: volumes for contrast, volumes in found.items() if contrast}
     return (

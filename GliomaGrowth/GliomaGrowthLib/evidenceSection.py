@@ -17,8 +17,9 @@ from GliomaLib.workflows.growing import compare_models
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
 from GliomaLib.workflows.report import ShownGrowth, write_report
 from GliomaSlicerLib import views
+from GliomaSlicerLib.controls import showPath, showText
 from GliomaSlicerLib.job import Task
-from GliomaSlicerLib.panel import showPath, showText
+from GliomaSlicerLib.resultTables import fillTable, showTable
 from GliomaSlicerLib.segments import segmentRoles
 from GliomaSlicerLib.visits import visitOf
 
@@ -28,7 +29,7 @@ _PICTURE_WIDTH = 380
 class EvidenceSection:
     def __init__(self, panel: Any) -> None:
         self.panel, ui = panel, panel.ui
-        self._pictured = None
+        self._pictured: object = None
         panel.onClick(ui.compareButton, self.compareModels)
         panel.onClick(ui.sequenceButton, self.exportSequence)
         panel.onClick(ui.reportButton, self.report)
@@ -43,19 +44,19 @@ class EvidenceSection:
         ui.scoreButton.enabled = idle and later not in (None, parameters.tumour) and not self.panel.whyNotApply()
         ui.addPairButton.enabled = ui.scoreButton.enabled and bool(parameters.pairsTable)
         showPath(ui.pairsPathEdit, parameters.pairsTable)
-        if self._pictured is not parameters.growth or self._pictured is None:
+        if not self.panel.live or self._pictured != (parameters.growth, self.panel.live.level):
             showText(ui.pictureLabel, "")
 
     def compareModels(self) -> None:
-        live, logic = self.panel.live, self.panel.logic
+        live, logic, level = self.panel.live, self.panel.logic, self.panel.live.level
 
         def show(result: tuple[Rows, bytes]) -> None:
-            self._pictured = live.node
+            self._pictured = live.node, level
             encoded = base64.b64encode(result[1]).decode()
             showText(
                 self.panel.ui.pictureLabel, f'<img width="{_PICTURE_WIDTH}" src="data:image/png;base64,{encoded}">'
             )
-            views.showTable(views.fillTable(live.node, "Glioma.Models", _("Models at equal volume"), result[0]))
+            showTable(fillTable("Glioma.Models", _("Models at equal volume"), result[0], [live.node]))
 
         self.panel.run(
             Task(partial(compare_models, logic.inputsOf(live), int(live.level), logic.modelFile()), show, [live.node])
@@ -63,7 +64,7 @@ class EvidenceSection:
 
     def exportSequence(self) -> None:
         browser = self.panel.live.exportSequence()
-        views.hide(self.panel.live.node)
+        views.showScan(None, browser.GetProxyNode(browser.GetMasterSequenceNode()))
         slicer.modules.sequences.showSequenceBrowser(browser)
         self.panel.say(_("Added a sequence. Play it from the Sequences toolbar; it is saved with the scene."))
 
@@ -79,13 +80,18 @@ class EvidenceSection:
         )
 
     def score(self) -> None:
-        logic, later = self.panel.logic, self.panel.parameters.laterSegmentation
+        logic, earlier, later = self.panel.logic, self.panel.parameters.tumour, self.panel.parameters.laterSegmentation
 
         def show(rows: Rows) -> None:
-            views.showTable(views.fillTable(later, "Glioma.Scores", _("Models against the later scan"), rows))
+            showTable(fillTable("Glioma.Scores", _("Models against the later scan"), rows, [later, earlier]))
 
         self.panel.run(
-            Task(partial(score_against_visit, logic.inputs(), visitOf(later), logic.modelFile()), show, [later])
+            Task(
+                partial(score_against_visit, logic.inputs(), visitOf(later), logic.modelFile()),
+                show,
+                [later, earlier],
+                readsSegments=True,
+            )
         )
 
     def addPair(self) -> None:

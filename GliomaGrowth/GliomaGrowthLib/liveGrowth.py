@@ -10,12 +10,13 @@ from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.roles import Role
 from GliomaLib.workflows.growing import GrowthResult
-from GliomaSlicerLib.geometry import Node, linearParent, toWorld, underParent
+from GliomaSlicerLib.geometry import DERIVED, Node, linearParent, toWorld, underParent
 from GliomaSlicerLib.liveSegments import LiveSegments
 from GliomaSlicerLib.segments import addSegmentation, labelsOf, newSegmentation, segmentId, styleSegments, writeMask
 from GliomaSlicerLib.volumes import addVolume
 
 SEQUENCE_FRAMES = 20
+_TUMOUR, _SCAN = "Glioma.Grown", "Glioma.Scan"
 _ROLES = [Role.GIVEN, Role.ADDED]
 
 
@@ -23,10 +24,12 @@ class LiveGrowth(LiveSegments):
     attribute = "Glioma.Growth"
 
     @classmethod
-    def add(cls, result: GrowthResult, tumour: Node, voxels: int, choices: str) -> "LiveGrowth":
+    def add(cls, result: GrowthResult, tumour: Node, scan: Node, voxels: int, choices: list[str]) -> "LiveGrowth":
         """`choices` stands for the inputs that it was made from."""
         growth = result.growth
         live = cls(addSegmentation(f"Growth {TITLES[growth.method]}", growth.grid, _ROLES, tumour))
+        live.node.SetNodeReferenceID(_TUMOUR, tumour.GetID())
+        live.node.SetNodeReferenceID(_SCAN, scan.GetID() if scan else None)
         order = addVolume(f"{live.node.GetName()} arrival order", growth.order, parent=linearParent(tumour))
         live.start(order, _ROLES, min(voxels, growth.count), choices=choices, **_details(result, voxels))
         return live
@@ -41,6 +44,14 @@ class LiveGrowth(LiveSegments):
 
     def masksAt(self, level: float) -> dict[Role, np.ndarray]:
         return growth_masks(slicer.util.arrayFromVolume(self.field), int(level))
+
+    @property
+    def tumour(self) -> Node:
+        return self.node.GetNodeReference(_TUMOUR)
+
+    @property
+    def scan(self) -> Node:
+        return self.node.GetNodeReference(_SCAN)
 
     def labels(self) -> LabelMap:
         provenance = (
@@ -64,6 +75,7 @@ class LiveGrowth(LiveSegments):
             frame = newSegmentation(grid, _ROLES)
             for role, mask in masks.items():
                 writeMask(frame, segmentId(role), mask, grid, grid)
+            frame.SetAttribute(DERIVED, "true")
             frame.CreateClosedSurfaceRepresentation()
             sequence.SetDataNodeAtValue(frame, str(voxels))
         browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")

@@ -1,15 +1,11 @@
 """GliomaGrowth without its panel: from the parameter node to a job, and from its result to the scene."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from GliomaGrowthLib import parts
 from GliomaGrowthLib.liveGrowth import LiveGrowth
@@ -17,22 +13,23 @@ from GliomaGrowthLib.parameters import GliomaGrowthParameters, Model, TissueOrde
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.patient import Patient
 from GliomaLib.imaging.contrasts import CONTRASTS
+from GliomaLib.imaging.roles import TUMOUR_ROLES
 from GliomaLib.imaging.tissue_maps import TISSUE_TITLES, tissue_in_name
 from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, predict_growth
-from GliomaSlicerLib import views
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
+from GliomaSlicerLib.moduleLogic import ModuleLogic
 from GliomaSlicerLib.segments import segmentRoles
-from GliomaSlicerLib.visits import brainMaskImage, scanVolumes
+from GliomaSlicerLib.signatures import signature
+from GliomaSlicerLib.visits import brainMaskImage, referenceScan, scanVolumes
 from GliomaSlicerLib.volumes import imageOf, imagesOf, scanImages, volumesByName
 
 _AUTOMATIC_RANGE_ML = 100
 
 
-class GliomaGrowthLogic(ScriptedLoadableModuleLogic):
-    def getParameterNode(self) -> Any:
-        return GliomaGrowthParameters(super().getParameterNode())  # type: ignore[call-arg]
+class GliomaGrowthLogic(ModuleLogic):
+    parametersClass = GliomaGrowthParameters
 
     def _chosen(self, names: Any) -> dict[str, Node]:
         parameters = self.getParameterNode()
@@ -42,18 +39,16 @@ class GliomaGrowthLogic(ScriptedLoadableModuleLogic):
         return Path(self.getParameterNode().modelFile) if self.getParameterNode().modelFile else None
 
     def preselect(self) -> None:
-        """Take the newest tumour segmentation that has not been offered yet, unless a prediction is on show."""
+        """Take the newest tumour segmentation that has not been offered yet."""
         parameters = self.getParameterNode()
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
             if (
                 not node.GetAttribute("Glioma.Offered")
-                and segmentRoles(node)
-                and all(parts.defaultChoices(node)[:1])
-                and not LiveGrowth.of(node)
+                and set(segmentRoles(node).values()) & set(TUMOUR_ROLES)
+                and parts.defaultChoices(node)[0]
             ):
                 node.SetAttribute("Glioma.Offered", "true")
-                if not (parameters.tumour and parameters.growth):
-                    parameters.tumour = node
+                parameters.tumour = node
         self.fillFromTumour()
 
     def fillFromTumour(self) -> None:
@@ -65,6 +60,8 @@ class GliomaGrowthLogic(ScriptedLoadableModuleLogic):
         with slicer.util.NodeModify(parameters.parameterNode):
             previous, parameters.filledFrom = parameters.filledFrom, tumour
             parameters.tumourPart, parameters.oedemaPart = parts.defaultChoices(tumour)
+            if (live := LiveGrowth.of(parameters.growth)) and live.tumour is not tumour:
+                parameters.growth = None
             if tumour is None:
                 return
             own = scanVolumes(tumour) if tumour.IsA("vtkMRMLSegmentationNode") else {}
@@ -131,14 +128,11 @@ class GliomaGrowthLogic(ScriptedLoadableModuleLogic):
         largest = round(parameters.largestMl / voxelMl) or max(2 * size, round(_AUTOMATIC_RANGE_ML / voxelMl))
         shown = min(size, largest) if voxels is None else voxels
         exact = parameters.largestMl > 0 or shown > largest
+        scan, choices = referenceScan(self._chosen(CONTRASTS)), self._choices()
 
         def show(result: GrowthResult) -> LiveGrowth:
-            current = self.getParameterNode()
-            views.hide(current.growth)
-            views.hide(tumour)
-            live = LiveGrowth.add(result, tumour, shown, _fingerprint(inputs))
-            current.growth = live.node
-            views.lookAt(live)
+            live = LiveGrowth.add(result, tumour, scan, shown, choices)
+            self.getParameterNode().growth = live.node
             return live
 
         return Task(
@@ -155,22 +149,21 @@ class GliomaGrowthLogic(ScriptedLoadableModuleLogic):
 
     def inputsOf(self, live: LiveGrowth) -> GrowthInputs:
         """The inputs, provided that they are still those of this prediction."""
-        inputs = self.inputs()
-        if _fingerprint(inputs) != live.state["choices"]:
-            raise GliomaError(_("The tumour has changed since this prediction was made. Click Apply again."))
-        return inputs
+        if reason := self.whyOutOfDate(live):
+            raise GliomaError(reason)
+        return self.inputs()
+
+    def _choices(self) -> list[str]:
+        parameters = self.getParameterNode()
+        return [signature(parameters.tumour), parameters.tumourPart, parameters.oedemaPart]
+
+    def whyOutOfDate(self, live: LiveGrowth) -> str:
+        if live.tumour and live.tumour is self.getParameterNode().tumour and self._choices() == live.state["choices"]:
+            return ""
+        return _("The tumour has changed since this prediction was made. Click Apply again.")
 
     def regrowTask(self, live: LiveGrowth) -> Task:
         """For a CDM whose order depends on the size."""
         voxels = int(live.level)
         work = self._work(self.inputsOf(live), live.state["count"], live.state["method"], False, voxels)
         return Task(work, lambda result: live.update(result, voxels), [live.node, live.field])
-
-
-def _fingerprint(inputs: GrowthInputs) -> str:
-    """Of the labelled voxels' values and number in each slice, which saving and cropping leave alone."""
-    array = sitk.GetArrayViewFromImage(inputs.labels.image)
-    counts = np.count_nonzero(array, axis=(1, 2))
-    return hashlib.sha256(
-        array[array != 0].astype(np.uint16).tobytes() + counts[counts > 0].astype(np.int64).tobytes()
-    ).hexdigest()

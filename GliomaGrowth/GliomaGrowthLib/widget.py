@@ -11,8 +11,9 @@ from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.logic import GliomaGrowthLogic
 from GliomaLib.imaging.roles import Role
 from GliomaSlicerLib import views
-from GliomaSlicerLib.geometry import gridOfVolume
-from GliomaSlicerLib.panel import Panel, showText, silently
+from GliomaSlicerLib.controls import showText, silently
+from GliomaSlicerLib.geometry import Node, gridOfVolume
+from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.segments import segmentVolumes
 
 _PLAY_STEPS, _PLAY_MS = 40, 100
@@ -21,6 +22,7 @@ _PLAY_STEPS, _PLAY_MS = 40, 100
 class GliomaGrowthWidget(Panel):
     def __init__(self, parent: Any = None, logic: GliomaGrowthLogic | None = None) -> None:
         self._choices: dict[str, str] = {}
+        self._listed: Node = None
         self._playTarget = 0.0
         Panel.__init__(self, parent, logic or GliomaGrowthLogic())
 
@@ -48,6 +50,20 @@ class GliomaGrowthWidget(Panel):
 
     def exit(self) -> None:
         self.stopPlaying()
+
+    def result(self) -> Node:
+        return self.parameters.growth
+
+    def showInViews(self, result: Node) -> None:
+        if live := LiveGrowth.of(result):
+            views.showScan(live.scan, result)
+            result.GetDisplayNode().SetVisibility2DFill(True)
+            views.lookAt(live)
+            self.refreshControls()
+
+    def forgetPatient(self) -> None:
+        super().forgetPatient()
+        self.ui.patientEdit.text = ""
 
     def onPart(self, parameter: str, index: int) -> None:
         setattr(self.parameters, parameter, ["", *self._choices][index])
@@ -101,6 +117,8 @@ class GliomaGrowthWidget(Panel):
             self.run(self.logic.regrowTask(live))
 
     def _listParts(self) -> None:
+        if self._listed is not self.parameters.tumour:
+            self.forgetPatient()
         self._listed, self._choices = self.parameters.tumour, parts.choices(self.parameters.tumour)
         for box, nothing in ((self.ui.tumourPartComboBox, _("Choose…")), (self.ui.oedemaPartComboBox, _("None"))):
             titles = [nothing, *self._choices.values()]
@@ -111,7 +129,7 @@ class GliomaGrowthWidget(Panel):
     def refreshControls(self) -> None:
         parameters, live = self.parameters, self.live
         self.logic.fillFromTumour()
-        if getattr(self, "_listed", False) is not parameters.tumour:
+        if self._listed is not parameters.tumour:
             self._listParts()
         keys = ["", *self._choices]
         for box, key in (
@@ -119,7 +137,7 @@ class GliomaGrowthWidget(Panel):
             (self.ui.oedemaPartComboBox, parameters.oedemaPart),
         ):
             box.currentIndex = keys.index(key) if key in keys else 0
-        self.watch(parameters.growth, parameters.laterSegmentation, parameters.tumour)
+        showText(self.ui.outOfDateLabel, self.logic.whyOutOfDate(live) if live else "")
         self.showSlider(self.ui.sizeSlider, live, live.state["count"] if live else 1)
         self.ui.playButton.enabled = self.ui.orderCheckBox.enabled = self.ui.sizeSlider.enabled
         with silently(self.ui.orderCheckBox) as box:

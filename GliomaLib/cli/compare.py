@@ -6,9 +6,12 @@ from GliomaLib.cli import options
 from GliomaLib.cli.printing import print_table, progress_bar
 from GliomaLib.errors import GliomaError
 from GliomaLib.files import check_output, write_text
-from GliomaLib.imaging.roles import Role
 
 _VISITS = ("earlier", "later")
+_HOW_TO_CONFIRM = (
+    "Check and correct both segmentations. Then run again with --earlier-seg, --later-seg and --confirmed,"
+    " and after surgery --later-cavity."
+)
 
 
 def add_to(commands: options.Commands) -> None:
@@ -37,7 +40,7 @@ def add_to(commands: options.Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.imaging.cases import find_scans, read_scans
-    from GliomaLib.imaging.label_files import read_labels, write_labels
+    from GliomaLib.imaging.label_files import read_labels, read_tumour, write_labels
     from GliomaLib.imaging.reading import read_volume
     from GliomaLib.progress import parts, span
     from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
@@ -62,13 +65,20 @@ def run(arguments: argparse.Namespace) -> None:
         check_output(path, inputs)
 
     with progress_bar(long=False) as progress:
-        visits = {}
+        visits, made = {}, {}
         for name, report in parts(_VISITS, span(progress, 0, 0.7)):
             seg, cavity = given[f"{name}_seg"], given[f"{name}_cavity"]
-            labels = read_labels(seg, options.label_names(arguments), sole=Role.WHOLE) if seg else None
+            labels = read_tumour(seg, options.label_names(arguments)) if seg else None
             visit = visit_of(
                 read_scans(paths[name]), labels, options.segment_options(arguments), arguments.theta, progress=report
             )
+            if not seg:
+                made[path := segmentations[name]] = visit.labels
+                if path.exists() and not read_labels(path).same_voxels(visit.labels):
+                    raise GliomaError(
+                        f"{path} exists and is not this study's automatic segmentation, so it may hold your edits."
+                        f" Use it with --{name}-seg, or move it away."
+                    )
             visits[name] = (
                 replace(visit, labels=visit.labels.with_cavity(read_volume(cavity, "The cavity"))) if cavity else visit
             )
@@ -76,19 +86,15 @@ def run(arguments: argparse.Namespace) -> None:
         comparison = compare_visits(earlier, later, span(progress, 0.7, 1))
 
     rows = change_rows(comparison.size, arguments.confirmed)
-    for name, path in segmentations.items():
-        write_labels(visits[name].labels, path)
+    for path, automatic in made.items():
+        write_labels(automatic, path)
     write_labels(comparison.changes, out / "change.nii.gz")
     write_table(out / "change.csv", rows)
     write_text(
         out / "report.html", comparison_html(earlier, later, comparison, arguments.confirmed, arguments.identifier)
     )
     print_table(rows)
-    print(
-        CATEGORY_CAVEAT
-        if arguments.confirmed
-        else f"Check both segmentations in {out}, mark any cavity, then add --confirmed."
-    )
+    print(CATEGORY_CAVEAT if arguments.confirmed else _HOW_TO_CONFIRM)
 
     if arguments.score_growth or arguments.add_to:
         patient = prepare_patient(GrowthInputs(earlier.labels, age=arguments.age), study=earlier.study())

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.workflows.dicom_export import source_series, write_dicom_seg
 
     check_output(arguments.out, options.input_paths(arguments), (*OUTPUT_SUFFIXES, ".dcm"))
-    labels = read_labels(arguments.seg, options.label_names(arguments), sole=Role.WHOLE)
+    labels = read_labels(arguments.seg, options.label_names(arguments), sole=Role.WHOLE)  # A prediction is fine too.
     if labels.unnamed_values:
         raise GliomaError(
             f"{arguments.seg} has the value {labels.unnamed_values[0]}, which is not named. Name every value."

@@ -21,7 +21,7 @@ def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "grow", "Predict where a tumour grows (not when).", run)
     parser.add_argument("--tumour", type=Path, required=True, metavar="F", help="a label map")
     options.add_labels(parser, _ROLES)
-    for name, example in zip(_TISSUES, ("c1", "c2", "c3"), strict=True):
+    for name, example in zip(_TISSUES, ("c1 or FSL's pve_1", "c2 or FSL's pve_2", "c3 or FSL's pve_0"), strict=True):
         parser.add_argument(f"--{name}", type=Path, metavar="F", help=f"a probability map, such as SPM's {example}")
     parser.add_argument("--tissues", type=Path, metavar="F", help="all tissues in one 4D file or one label map")
     parser.add_argument(
@@ -97,8 +97,13 @@ def run(arguments: argparse.Namespace) -> None:
         f"{TITLES[model.name]} added {growth.count:,} voxels ({growth.count * voxel_ml:.1f} mL, +{percent:.0f}%).",
         sep="\n",
     )
+    if labels.unnamed_values:
+        print(
+            f"Taken for normal brain, as nothing names them: labels {', '.join(map(str, labels.unnamed_values[:8]))}."
+        )
     if growth.stalled_at is not None:
-        print(f"No voxel was above τ after {growth.stalled_at:,} voxels ({growth.stalled_at * voxel_ml:.1f} mL).")
+        stall = f"{growth.stalled_at:,} voxels ({growth.stalled_at * voxel_ml:.1f} mL)"
+        print(f"After {stall} CDM went below τ: any further voxels are its best guesses.")
     if arguments.animation:
         save_animation(patient, growth, arguments.animation)
     if arguments.comparison:

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from GliomaLib import DISCLAIMER, __version__
 from GliomaLib.cli import batch, compare, demo, evaluate, export, grow, measure, report, segment, train
@@ -11,8 +12,13 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.parallel import SINGLE_THREADED_BLAS
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("glioma", description="Segment, grow and measure gliomas.", epilog=DISCLAIMER)
+    parser = _Parser("glioma", description="Segment, grow and measure gliomas.", epilog=DISCLAIMER)
     parser.add_argument("--version", action="version", version=f"glioma {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (demo, segment, grow, measure, report, compare, export, batch, train, evaluate):

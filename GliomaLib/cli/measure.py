@@ -4,7 +4,6 @@ from pathlib import Path
 
 from GliomaLib.cli import options
 from GliomaLib.cli.printing import print_table
-from GliomaLib.imaging.roles import Role
 
 
 def add_to(commands: options.Commands) -> None:
@@ -16,12 +15,12 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.imaging.label_files import read_labels
+    from GliomaLib.imaging.label_files import read_tumour
     from GliomaLib.imaging.reading import read_volume
     from GliomaLib.reporting.tables import lesion_rows, volume_rows
     from GliomaLib.workflows.follow_up import Visit, measure_visit
 
-    labels = read_labels(arguments.seg, options.label_names(arguments), sole=Role.WHOLE)
+    labels = read_tumour(arguments.seg, options.label_names(arguments), partial=True)
     measurements = measure_visit(
         Visit({"t1": read_volume(arguments.scan, "The scan")} if arguments.scan else {}, labels)
     )

@@ -24,7 +24,7 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.imaging.label_files import read_labels
+    from GliomaLib.imaging.label_files import read_labels, read_tumour
     from GliomaLib.progress import span
     from GliomaLib.workflows.follow_up import visit_of
     from GliomaLib.workflows.growing import GrowthInputs
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     scans, brain_mask = options.load_scans(arguments, paths)
     if not scans:
         raise GliomaError("No scans were given. Give a case folder, or --t1, --t1c, --t2 and --flair.")
-    labels = read_labels(arguments.seg, options.label_names(arguments), sole=Role.WHOLE) if arguments.seg else None
+    labels = read_tumour(arguments.seg, options.label_names(arguments)) if arguments.seg else None
     grown = read_labels(arguments.growth) if arguments.growth else None
     if grown and not grown.names(Role.ADDED):
         raise GliomaError(f"{arguments.growth} is not a growth prediction. Give a file that `glioma grow` wrote.")

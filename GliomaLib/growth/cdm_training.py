@@ -87,10 +87,11 @@ class Pair:
         site, passable = self.site, self.site.free_of_csf
         distances = np.sort(site.distance[passable])
         nearest = min(_NEAR_PER_NEW_VOXEL * int((self.grown & passable).sum()), len(distances) - 1)
+        first_growth = site.distance[self.grown & passable].min(initial=distances[-1])
         regions = {
             "paper": ndimage.binary_dilation(self.grown, iterations=2),
             "wide": ndimage.binary_dilation(self.grown | site.tumour, iterations=3),
-            "near": site.distance <= max(distances[nearest], 3 * TRAINING_MM),
+            "near": site.distance <= max(distances[nearest], first_growth + 2 * TRAINING_MM),
         }
         random = np.random.default_rng(0)
         return {

@@ -18,6 +18,7 @@ from GliomaLib.imaging.filters import bounding_box
 from GliomaLib.imaging.grids import Grid, voxel_count
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.skull import MAX_BRAIN_ML
 
 GIVEN = -1
 
@@ -65,14 +66,14 @@ def grow(patient: Patient, model: GrowthModel, voxels: int, exact: bool = True, 
         )
     if voxels < 0:
         raise GliomaError(f"The size is {voxels} voxels. Give 0 or more.")
-    room = voxel_count(patient.labels.image) - patient.tumour_voxels
-    if exact and voxels > room:
+    room = max(min(voxel_count(patient.labels.image), int(MAX_BRAIN_ML / grid.voxel_ml)) - patient.tumour_voxels, 0)
+    if exact and voxels > room and patient.tissues is None:
         raise _too_large(voxels, room, grid, model)
 
     site, arrival = _arrival(
         patient, model, min(voxels, room), (voxels if increase is None else increase) * grid.voxel_ml
     )
-    added = arrival.voxels[:voxels]
+    added = arrival.voxels[: min(voxels, room)]
     if exact and len(added) < voxels:
         raise _too_large(voxels, len(added), grid, model)
     order = np.where(site.tumour, np.int32(GIVEN), np.int32(0))

@@ -15,7 +15,9 @@ from GliomaLib.parallel import in_threads
 
 def _image_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise GliomaError(f"{folder} is not a folder. Give the folder that holds one case's scans.")
+        raise GliomaError(
+            f"{folder} is not a folder. Give a case's folder, or single files with --t1, --t1c, --t2 and --flair."
+        )
     return sorted(
         path for path in folder.iterdir() if path.name.lower().endswith(IMAGE_SUFFIXES) and path.name[0] != "."
     )
@@ -39,7 +41,7 @@ def find_scans(folder: Path | None, given: Mapping[str, Path] | None = None) -> 
         if not scans:
             raise GliomaError(
                 f"{folder} holds no T1, T1C, T2 or FLAIR. Put t1, t1c, t2 or flair in the files' names,"
-                " or give each with --t1, --t1c, --t2 and --flair."
+                " or give each with --t1, --t1c, --t2 and --flair. For a folder of cases, use glioma batch."
             )
     return {contrast: scans[contrast] for contrast in CONTRASTS if contrast in scans}
 

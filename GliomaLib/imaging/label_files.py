@@ -11,14 +11,17 @@ from GliomaLib.files import whole_file
 from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.labels import LabelMap, LabelNames, roles_by_value
 from GliomaLib.imaging.reading import read_volume, read_volumes, whole_numbers
-from GliomaLib.imaging.roles import Role, precedence, role_of_segment
+from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role, precedence, role_of_segment
 
 OUTPUT_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
+_MOST_LABELS = 30
 _DESCRIPTION_KEYS = ("descrip", "ITK_FileNotes", "Glioma_labels")
 
 
 def read_labels(path: Path, names: LabelNames | None = None, sole: Role | None = None) -> LabelMap:
-    """Read a label map, with roles from `names`, or else from the file.
+    """Read a label map, with roles from the file and, for values that it does not name, from `names`.
+
+    Naming the thing to grow overrides the file.
 
     With `sole`, a map that nothing names may have one value, which gets that role; more are refused.
     """
@@ -30,15 +33,35 @@ def read_labels(path: Path, names: LabelNames | None = None, sole: Role | None =
         layers = layers if len(layers) == 1 else [read_volume(path, "The label map")]
         array, stored = whole_numbers(layers[0], what), _described_roles(layers[0])
     provenance = _description(layers[0]).partition("|")[2]
-    labels = LabelMap(Grid.of(layers[0]).image(array), roles_by_value(names or {}) or stored, provenance)
+    roles = roles_by_value(names or {})
+    if stored and Role.GIVEN not in roles.values():
+        present = np.unique(array[array != 0])
+        roles = {value: role for value, role in roles.items() if value in present} | stored
+    labels = LabelMap(Grid.of(layers[0]).image(array), roles, provenance)
     if labels.roles or sole is None:
         return labels
+    if len(labels.values) > _MOST_LABELS:
+        raise GliomaError(f"{what} has {len(labels.values)} different values, like a scan. Give a label map.")
     if len(labels.values) > 1:
         raise GliomaError(
-            f"{what} has the values {', '.join(map(str, labels.values[:8]))} and does not say what they mean."
+            f"{what} has the values {', '.join(map(str, labels.values))} and does not say what they mean."
             " Name them with the --…-labels options."
         )
     return LabelMap(labels.image, dict.fromkeys(labels.values or [1], sole))
+
+
+def read_tumour(path: Path, names: LabelNames | None = None, partial: bool = False) -> LabelMap:
+    """A segmentation in which every value is named. With `partial`, some may not be, unless that looks like a slip."""
+    labels = read_labels(path, names, sole=Role.WHOLE)
+    if not any(labels.names(role) for role in TUMOUR_ROLES):
+        raise GliomaError(f"The label map ({path}) names no part of a tumour. Give a segmentation, not a prediction.")
+    slip = all(labels.names(role) for role in PART_ROLES) and set(labels.roles) - set(labels.values)
+    if labels.unnamed_values and (slip or not partial):
+        raise GliomaError(
+            f"The label map ({path}) has the value {labels.unnamed_values[0]}, which is not named."
+            " Name every value with the --…-labels options."
+        )
+    return labels
 
 
 def _metadata(image: sitk.Image, key: str) -> str:

@@ -53,6 +53,11 @@ class LabelMap:
             mask |= array == value
         return mask
 
+    def same_voxels(self, other: "LabelMap") -> bool:
+        """Whether both put the same values in the same places, however they are stored."""
+        mine = sitk.GetArrayViewFromImage(self.image)
+        return self.grid.shares_lattice(other.grid) and np.array_equal(mine, self.grid.sample_labels(other.image))
+
     def summary(self) -> str:
         """Each segment that has voxels, with its volume."""
         volumes = {role: np.count_nonzero(self.mask(role)) * self.grid.voxel_ml for role in self.roles.values()}

@@ -62,8 +62,8 @@ def precedence(role: Role | None) -> int:
 
 
 def role_of_segment(name: str, terminology: str) -> Role | None:
-    """By the segment's code. Slicer's generic codes say nothing, so then by one of our names."""
-    for role in (*TUMOUR_ROLES, Role.CAVITY):
-        if f"~{role.code.scheme}^{role.code.value}^" in terminology:
-            return role
-    return next((role for role in Role if role.title.lower() == name.strip().lower()), None)
+    """By one of our names, which is what the user sees, or else by the segment's code."""
+    coded = (*TUMOUR_ROLES, Role.CAVITY)
+    names = {role.key: role for role in (*PART_ROLES, Role.CAVITY)} | {role.title.lower(): role for role in Role}
+    by_code = (role for role in coded if f"~{role.code.scheme}^{role.code.value}^" in terminology)
+    return names.get(name.strip().lower()) or next(by_code, None)

@@ -48,7 +48,7 @@ class Lesion:
 
     @property
     def measurable(self) -> bool:
-        return self.enhancing_ml > 0 and round(min(self.longest.mm, self.perpendicular.mm), 1) >= MEASURABLE_MM
+        return bool(self.enhancing_ml) and round(min(self.longest.mm, self.perpendicular.mm), 1) >= MEASURABLE_MM
 
     def distance_to(self, point: np.ndarray) -> float:
         return float(np.linalg.norm(self.points - point, axis=1).min())

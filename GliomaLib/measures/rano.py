@@ -31,6 +31,8 @@ class SizeChange:
     def categories(self) -> dict[str, str]:
         if self.product is None:
             return dict.fromkeys(("product", "volume"), "none: the earlier scan has no measurable enhancing lesion")
+        if self.volumes["enhancing"].later == 0:
+            return dict.fromkeys(("product", "volume"), "complete-response range")
         return {
             "product": size_category(self.product, PRODUCT_LIMITS),
             "volume": size_category(self.volumes["enhancing"], VOLUME_LIMITS),
@@ -39,8 +41,6 @@ class SizeChange:
 
 def size_category(change: Change, limits: tuple[float, float]) -> str:
     percent = round(change.percent or 0.0, 6)
-    if change.later == 0:
-        return "complete-response range"
     if percent <= limits[0]:
         return "partial-response range"
     return "progression range" if percent >= limits[1] else "stable range"

@@ -47,7 +47,7 @@ def margin_picture(patient: Patient, predicted: LabelMap, margin: np.ndarray) ->
     return captioned(tiled([viewer.slice(view, through, layers) for view in VIEWS], len(VIEWS)), legend=layers)
 
 
-def outcome_picture(patient: Patient, predicted: np.ndarray, new: np.ndarray) -> Image.Image:
+def outcome_picture(patient: Patient, predicted: np.ndarray, new: np.ndarray, title: str) -> Image.Image:
     """The paper's figure 5: true, false and missed voxels, from lower to higher slices."""
     viewer, through = _viewer(patient)
     shown = (
@@ -60,7 +60,7 @@ def outcome_picture(patient: Patient, predicted: np.ndarray, new: np.ndarray) ->
     pictures = [
         viewer.slice("axial", through + np.array([0, 0, mm]), layers, f"{mm:+} mm") for mm in (-12, -6, 0, 6, 12)
     ]
-    return captioned(tiled(pictures, len(pictures)), legend=layers)
+    return captioned(tiled(pictures, len(pictures)), title, layers)
 
 
 def save_animation(patient: Patient, growth: Growth, path: Path, note: str = "Shows where, not when") -> None:

@@ -18,11 +18,11 @@ from GliomaLib.measures.diameters import Line
 Colour = tuple[int, int, int]
 PIXEL_MM = 0.5
 _TEXT_HEIGHT = 26
-# The patient axes along a picture's columns and rows, and the letters at its left and right edges.
+# The patient axes along a picture's columns and rows, and the side at its left edge.
 _VIEWS = {
-    "axial": ((1, 0, 0), (0, 1, 0), "RL"),
-    "coronal": ((1, 0, 0), (0, 0, -1), "RL"),
-    "sagittal": ((0, 1, 0), (0, 0, -1), "AP"),
+    "axial": ((1, 0, 0), (0, 1, 0), "R"),
+    "coronal": ((1, 0, 0), (0, 0, -1), "R"),
+    "sagittal": ((0, 1, 0), (0, 0, -1), "A"),
 }
 VIEWS = tuple(_VIEWS)
 
@@ -51,7 +51,7 @@ class Viewer:
     def slice(
         self, view: str, through: np.ndarray, layers: Sequence[Layer], title: str = "", lines: Sequence[Line] = ()
     ) -> Image.Image:
-        across, down, letters = _VIEWS[view]
+        across, down, letter = _VIEWS[view]
         normal = np.cross(across, down)
         axes = np.transpose([across, down, normal]) * PIXEL_MM
         middle = self._centre + normal * (normal @ (through - self._centre))
@@ -73,8 +73,9 @@ class Viewer:
             draw.line(
                 [tuple(end) for end in plane.indices(np.array([line.start, line.end]))[:, :0:-1].tolist()], "yellow", 2
             )
-        _write(draw, (4, self._side / 2), letters[0], "lm")
-        _write(draw, (self._side - 4, self._side / 2), letters[1], "rm")
+        _write(draw, (4, self._side / 2), letter, "lm")
+        draw.line((6, self._side - 8, 6 + 20 / PIXEL_MM, self._side - 8), "white", 2)
+        _write(draw, (6, self._side - 12), "2 cm", "ls")
         _write(draw, (4, 4), title, "la")
         return picture
 

@@ -34,14 +34,15 @@ def key_slices(labels: LabelMap, study: Study | None, lesions: Sequence[Lesion] 
             next((name for name in names if name in study.channels), None) for names in (("t1c", "t1"), ("flair", "t2"))
         ]
         viewers = {name.upper(): Viewer(study.image(name)) for name in choices if name}
-    layers = layers_of(labels)
+    # Necrosis last, or the enhancing ring's inner edge would hide its outline.
+    layers = sorted(layers_of(labels), key=lambda layer: layer.title == Role.NECROSIS.title)
     lines = [line for lesion in lesions[:1] for line in (lesion.longest, lesion.perpendicular)]
     pictures = [
         viewer.slice(view, through, layers, title, lines if view == "axial" and row == 0 else ())
         for row, (title, viewer) in enumerate(viewers.items())
         for view in VIEWS
     ]
-    return captioned(tiled(pictures, len(VIEWS)), legend=layers)
+    return captioned(tiled(pictures, len(VIEWS)), "Yellow: diameters" if lines else "", layers)
 
 
 def change_picture(changes: LabelMap, backgrounds: tuple[sitk.Image, sitk.Image]) -> Image.Image:

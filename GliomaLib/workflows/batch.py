@@ -14,13 +14,14 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.files import DRAFT_PREFIX, check_output, write_text
 from GliomaLib.imaging.cases import case_folders, find_scans, read_scans
 from GliomaLib.imaging.contrasts import CONTRASTS, listed, reference_contrast
-from GliomaLib.imaging.label_files import write_labels
+from GliomaLib.imaging.label_files import read_tumour, write_labels
 from GliomaLib.imaging.reading import read_volume
 from GliomaLib.imaging.symmetry import find_midline
-from GliomaLib.measures.measurement import measure
+from GliomaLib.measures.measurement import Measurements, measure
 from GliomaLib.progress import Progress, quiet
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.tables import read_table, write_table
+from GliomaLib.workflows.follow_up import Visit, measure_visit
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
 from GliomaLib.workflows.summaries import Rows
 
@@ -125,16 +126,28 @@ def _run_case(case: BatchCase, out: Path, options: SegmentOptions, theta: float 
         stamp = _stamp(
             [*paths.values(), case.brain_mask, options.model_file], repr((options, theta, list(paths), __version__))
         )
-        if labels.is_file() and record.is_file() and (done := json.loads(record.read_bytes()))["stamp"] == stamp:
-            return dict(done["row"])
+        if labels.is_file() and record.is_file():
+            done = json.loads(record.read_bytes())
+            if done["labels"] != _digest(labels):
+                edited = measure_visit(Visit(read_scans(paths), read_tumour(labels)))
+                return _row(
+                    case, edited, labels, "The label map was changed after it was made, and is measured as it is."
+                )
+            if done["stamp"] == stamp:
+                return dict(done["row"])
+            record.unlink()  # Or a run killed from here on would leave a map that looks edited.
         check_output(labels, [*paths.values(), case.brain_mask])
         row = _segment_case(case, paths, labels, options, theta)
-        write_text(record, json.dumps({"stamp": stamp, "row": row}))
+        write_text(record, json.dumps({"stamp": stamp, "labels": _digest(labels), "row": row}))
         return row
     except GliomaError as error:
         return _failure(case, str(error))
     except Exception as error:  # Even our own fault in one case must not cost the cohort.
         return _failure(case, f"Unexpected {type(error).__name__}: {error}")
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _stamp(paths: list[Path | None], settings: str) -> str:
@@ -151,18 +164,24 @@ def _segment_case(
     field, study = segment_with_study(read_scans(paths), options, mask)
     labels = field.labels(theta)
     write_labels(labels, out)
-    measured = measure(labels, find_midline(study.image(reference_contrast(study.channels)))).as_json()
+    measurements = measure(labels, find_midline(study.image(reference_contrast(study.channels))))
+    return _row(case, measurements, out, " ".join(field.notes)) | {
+        "contrasts": listed(field.source.contrasts),
+        "method": field.source.method,
+        "theta": field.theta if theta is None else theta,
+    }
+
+
+def _row(case: BatchCase, measurements: Measurements, labels: Path, message: str) -> dict[str, Any]:
+    measured = measurements.as_json()
     lesions = measured["lesions"]
     return {
         **measured,
         **{name: lesions[0][name] for name in ("longest_mm", "perpendicular_mm") if lesions},
         "case": case.name,
-        "status": "ok" if labels.values else "no tumour found",
-        "message": " ".join(field.notes),
+        "status": "ok" if measured["whole_ml"] else "no tumour found",
+        "message": message,
         "side": measured["regions"][0]["side"] if measured["regions"] else None,
         "measurable_lesions": None if lesions is None else sum(lesion["measurable"] for lesion in lesions),
-        "contrasts": listed(field.source.contrasts),
-        "method": field.source.method,
-        "theta": field.theta if theta is None else theta,
-        "labels": out.name,
+        "labels": labels.name,
     }

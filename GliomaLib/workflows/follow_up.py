@@ -9,9 +9,11 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.alignment import Aligner
 from GliomaLib.imaging.contrasts import reference_contrast
 from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.intake import at_spacing, tidied
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.registration import matrix_of
 from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.skull import foreground
 from GliomaLib.imaging.study import Study, prepare_study
 from GliomaLib.imaging.symmetry import find_midline
 from GliomaLib.measures.diameters import Line
@@ -60,8 +62,14 @@ def visit_of(
 def measure_visit(visit: Visit, progress: Progress = quiet) -> Measurements:
     """With scans, the side is measured too."""
     progress(0, "Measuring")
-    midline = find_midline(visit.scans[reference_contrast(visit.scans)]) if visit.scans else None
-    return measure(visit.labels, midline, visit.corrections)
+    if not visit.scans:
+        return measure(visit.labels, None, visit.corrections)
+    scan = at_spacing(tidied(visit.scans[reference_contrast(visit.scans)], "The scan", checks=False), 2.0)
+    labelled = visit.labels.on(Grid.of(scan)).mask(*Role) & foreground(sitk.GetArrayFromImage(scan))
+    # Small lesions may fall between 2 mm voxels.
+    if labelled.sum() * 0.008 < 0.7 * visit.labels.mask(*Role).sum() * visit.labels.grid.voxel_ml - 0.5:
+        raise GliomaError("The segmentation lies outside the head in the scan. Give the scan that it was made on.")
+    return measure(visit.labels, find_midline(scan), visit.corrections)
 
 
 @dataclass(frozen=True)

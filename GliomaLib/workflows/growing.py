@@ -118,7 +118,7 @@ def compare_on_patient(
             {
                 "Model": TITLES[name],
                 "Added (mL)": round(np.count_nonzero(added) * labels.grid.voxel_ml, 1),
-                "In oedema (%)": round(100 * precision(added, oedema)),
+                "In oedema (%)": round(100 * precision(added, oedema)) if oedema.any() else "",
                 "Dice with the margin": round(dice(added, margin), 2),
             }
         )

@@ -48,7 +48,8 @@ def evaluate_growth(
             if name == "cdm":
                 rows[-1]["recipes"] = " ".join(cdm.training["recipes"])
                 save_picture(
-                    outcome_picture(pair.patient, predicted, pair.new_voxels), out / f"overlay-{number + 1}.png"
+                    outcome_picture(pair.patient, predicted, pair.new_voxels, f"CDM on {pair.name}"),
+                    out / f"overlay-{number + 1}.png",
                 )
         return rows
 

@@ -5,17 +5,17 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from GliomaLib.imaging.contrasts import reference_contrast
 from GliomaLib.imaging.roles import Role
 from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
 from GliomaLib.workflows.follow_up import Comparison, compare_visits
 from GliomaLib.workflows.report import write_comparison_report
-from GliomaSlicerLib import views
+from GliomaSlicerLib import resultTables, views
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.segments import addLabels, addSegment, segmentRoles
-from GliomaSlicerLib.visits import scanVolumes, visitOf
+from GliomaSlicerLib.signatures import signature
+from GliomaSlicerLib.visits import referenceScan, scanVolumes, visitOf
 from GliomaSlicerLib.volumes import addVolume
 
 _TABLE = "Glioma.Change"
@@ -26,6 +26,11 @@ class FollowUpSection:
         self.panel, ui = panel, panel.ui
         self._boxes = (ui.earlierConfirmedCheckBox, ui.laterConfirmedCheckBox)
         self._chosen: tuple[Node, Node] = (None, None)
+        self._confirmed: list[tuple[Node, str] | None] = [None, None]
+        for index, box in enumerate(self._boxes):
+            box.connect("clicked()", partial(self._confirm, index))
+        panel.onClick(ui.showEarlierButton, lambda: panel.logic.show(self._chosen[0]))
+        panel.onClick(ui.showLaterButton, lambda: panel.logic.show(self._chosen[1]))
         panel.onClick(ui.cavityButton, self.markCavity)
         panel.onClick(ui.compareButton, self.compare)
         panel.onClick(ui.compareReportButton, self.report)
@@ -36,49 +41,45 @@ class FollowUpSection:
 
     def refresh(self) -> None:
         ui, chosen = self.panel.ui, (self.panel.parameters.earlierSegmentation, self.panel.parameters.segmentation)
-        for box, before, now in zip(self._boxes, self._chosen, chosen, strict=True):
-            box.checked = box.checked and before is now
-            box.enabled = now is not None
+        # A confirmation holds only for the segments as they were.
+        for box, confirmed, node in zip(self._boxes, self._confirmed, chosen, strict=True):
+            box.checked = box.checked and node is not None and confirmed == (node, signature(node))
+            box.enabled = node is not None
         self._chosen = chosen
-        ui.cavityButton.enabled = chosen[1] is not None
+        ui.laterLabel.text = chosen[1].GetName() if chosen[1] else _("None: Apply on the later study")
+        ui.showEarlierButton.enabled = chosen[0] is not None
+        ui.cavityButton.enabled = ui.showLaterButton.enabled = chosen[1] is not None
         ui.compareButton.enabled = ui.compareReportButton.enabled = (
             all(chosen) and chosen[0] is not chosen[1] and not self.panel.job
         )
 
-    def unconfirm(self, changed: Node) -> None:
-        """A confirmation, and a category given on it, hold only for the segments as they were."""
-        for box, node in zip(self._boxes, self._chosen, strict=True):
-            box.checked = box.checked and node is not changed
-        views.outdateTable(self._chosen[1], _TABLE)
+    def _confirm(self, index: int) -> None:
+        self._confirmed[index] = self._chosen[index], signature(self._chosen[index])
 
     def markCavity(self) -> None:
         node = self._chosen[1]
         cavity = next((identifier for identifier, role in segmentRoles(node).items() if role is Role.CAVITY), None)
         cavity = cavity or addSegment(node, Role.CAVITY)
+        self.panel.logic.show(node)
         slicer.util.selectModule("SegmentEditor")
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         editor.setSegmentationNode(node)
         if scans := scanVolumes(node):
-            editor.setSourceVolumeNode(scans[reference_contrast(scans)])
+            editor.setSourceVolumeNode(referenceScan(scans))
         editor.setCurrentSegmentID(cavity)
 
     def compare(self) -> None:
         earlier, later = self._chosen
 
         def show(comparison: Comparison) -> None:
-            views.hide(earlier)
-            views.hide(later)
-            views.hide(later.GetNodeReference("Glioma.Changes"))
             changes = addLabels(
                 _("Change in the {region}").format(region=comparison.region), comparison.changes, earlier
             )
-            later.SetNodeReferenceID("Glioma.Changes", changes.GetID())
-            views.showScan(addVolume(_("Later study, aligned"), comparison.backgrounds[1]))
+            views.showScan(addVolume(_("Later study, aligned"), comparison.backgrounds[1]), changes)
             views.lookInto(changes, comparison.changes.mask(Role.GREW, Role.SHRANK), comparison.changes.grid)
-            views.showTable(
-                views.fillTable(later, _TABLE, _("Follow-up"), change_rows(comparison.size, self.confirmed))
-            )
-            self.panel.say(CATEGORY_CAVEAT)
+            rows = change_rows(comparison.size, self.confirmed and self._chosen == (earlier, later))
+            resultTables.showTable(resultTables.fillTable(_TABLE, _("Follow-up"), rows, [later, earlier]))
+            self.panel.say(_("Orange grew, blue shrank, and grey is in both.") + " " + CATEGORY_CAVEAT)
 
         self.panel.run(
             Task(partial(compare_visits, visitOf(earlier), visitOf(later)), show, [earlier, later], readsSegments=True)

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from GliomaLib.imaging.label_files import read_labels, write_labels
+from GliomaLib.imaging.roles import Role
 from GliomaLib.tables import read_table
 from GliomaLib.workflows import batch
 from GliomaLib.workflows.segmenting import SegmentOptions
@@ -56,6 +58,18 @@ def test_other_settings_are_not_taken_for_done(glioma, phantom_folder, tmp_path)
         glioma("batch", phantom_folder, "--theta", theta, "--out", tmp_path)
         volumes.append(float(read_table(tmp_path / "results.csv", ["case"])[0].text("whole_ml")))
     assert volumes[0] > volumes[1]
+
+
+def test_an_edited_map_is_measured_and_never_overwritten(glioma, phantom, phantom_folder, tmp_path):
+    glioma("batch", phantom_folder, "--out", tmp_path)
+    (path,) = tmp_path.glob("*_seg.nii.gz")
+    write_labels(phantom.truth, path)
+    glioma("batch", phantom_folder, "--theta", 0.9, "--out", tmp_path)
+    assert read_labels(path).same_voxels(phantom.truth)
+    assert (
+        float(read_table(tmp_path / "results.csv", ["case"])[0].text("oedema_ml"))
+        == phantom.truth.mask(Role.OEDEMA).sum() / 1000
+    )
 
 
 def test_a_case_that_kills_its_process_stops_nothing(monkeypatch, cohort, tmp_path):

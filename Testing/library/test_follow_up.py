@@ -4,7 +4,7 @@ import SimpleITK as sitk
 
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans, read_scans
-from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.phantom import make_phantom
 from GliomaLib.imaging.roles import Role
 from GliomaLib.tables import read_table
@@ -68,6 +68,20 @@ def test_the_command_compares_withholds_the_category_and_builds_a_training_table
     (pair,) = read_pairs(tmp_path / "pairs.csv")
     assert (pair.patient_id, pair.new_voxels.sum()) == ("=A 1", change.mask(Role.GREW).sum())
     assert {"tissues", "t1", "t2"} <= pair.patient.inputs
+
+
+def test_an_edited_segmentation_is_not_overwritten_and_each_map_keeps_its_own_names(
+    glioma, phantom, phantom_folder, tmp_path
+):
+    write_labels(phantom.truth, tmp_path / "earlier_seg.nii.gz")
+    both = ["compare", phantom_folder, phantom_folder, "--confirmed", "--out", tmp_path]
+    assert "may hold your edits" in glioma(*both, code=2).err
+
+    sitk.WriteImage(sitk.ChangeLabel(phantom.truth.image, {1: 2, 2: 4, 3: 1}), tmp_path / "brats.nii")
+    both += ["--earlier-seg", tmp_path / "earlier_seg.nii.gz", "--later-seg", tmp_path / "brats.nii"]
+    both += ["--necrosis-labels", 1, "--oedema-labels", 2, "--enhancing-labels"]
+    assert "value 4, which is not named" in glioma(*both, 3, code=2).err
+    assert glioma(*both, 4).out.count("stable range") == 2
 
 
 def test_a_marked_cavity_is_no_tumour(phantom):

@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.roles import Role
 from GliomaLib.imaging.symmetry import Midline
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import measure
 from GliomaLib.measures.rano import PRODUCT_LIMITS, VOLUME_LIMITS, Change, size_category, size_change
-from support.shapes import centred_grid, ellipsoid, ellipsoid_errors
+from support.shapes import centred_grid, ellipsoid, ellipsoid_errors, tumour
 
 GRID = centred_grid(100)
 
@@ -88,6 +89,22 @@ def test_what_the_segments_cannot_tell_is_null(glioma, tmp_path):
     assert found["lesions"][0]["measurable"] is True
 
 
+def test_the_command_measures_a_core_that_does_not_enhance_and_refuses_what_it_cannot_mean(
+    glioma, phantom_folder, tmp_path
+):
+    write_labels(enhancing(ellipsoid(GRID, 1, 500), necrosis=ellipsoid(GRID, 9)), tmp_path / "plain.nii")
+    assert json.loads(glioma("measure", tmp_path / "plain.nii", "--json").out)["lesions"][0]["measurable"] is False
+    write_labels(
+        enhancing(ellipsoid(GRID, 9, (-40, 40, 40)), GRID.moved(np.eye(4) + 200 * np.eye(4, k=3))), tmp_path / "far.nii"
+    )
+    assert (
+        "outside the head" in glioma("measure", tmp_path / "far.nii", "--scan", phantom_folder / "t1.nii", code=2).err
+    )
+    write_labels(tumour(GRID, ellipsoid(GRID, 9)), tmp_path / "grown.nii")
+    assert "not a prediction" in glioma("measure", tmp_path / "grown.nii", code=2).err
+    assert "like a scan" in glioma("measure", phantom_folder / "t1.nii", code=2).err
+
+
 def test_empty_and_tiny_segments_are_measured():
     assert measure(enhancing(np.zeros(GRID.shape, bool))).as_json()["lesions"] == []
     thread = np.zeros(GRID.shape, bool)
@@ -105,11 +122,17 @@ def test_empty_and_tiny_segments_are_measured():
         (140, VOLUME_LIMITS, "progression"),
         (36, VOLUME_LIMITS, "stable"),
         (35, VOLUME_LIMITS, "partial"),
-        (0, VOLUME_LIMITS, "complete"),
     ],
 )
 def test_ranos_size_rules(later, limits, category):
     assert size_category(Change(100, later), limits).startswith(category)
+
+
+def test_the_complete_response_range_needs_all_enhancement_gone():
+    earlier = measure(enhancing(ellipsoid(GRID, 9, (-25, 0, 0))))
+    elsewhere, nothing = (measure(enhancing(ellipsoid(GRID, 3, (x, 0, 0)))) for x in (25, 500))
+    assert set(size_change(earlier, elsewhere).categories().values()) == {"partial-response range"}
+    assert set(size_change(earlier, nothing).categories().values()) == {"complete-response range"}
 
 
 def test_a_target_is_followed_below_10_mm_and_a_new_lesion_is_counted_apart():

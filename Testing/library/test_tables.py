@@ -40,6 +40,11 @@ def test_an_unclear_table_gets_a_message(tmp_path, content, message):
         read_table(tmp_path / "t.csv", ["case"])[0].number("age")
 
 
+def test_other_spellings_of_columns_are_understood(tmp_path):
+    (tmp_path / "t.csv").write_text("Case,T1ce,Edema labels\na,b,2")
+    assert read_table(tmp_path / "t.csv", ["case"])[0].cells == {"case": "a", "t1c": "b", "oedema_labels": "2"}
+
+
 def test_text_that_looks_like_a_formula_stays_text_and_comes_back(tmp_path):
     write_table(tmp_path / "t.csv", [{"case": "=1+1", "change": -2.5}])
     assert "'=1+1,-2.5" in (tmp_path / "t.csv").read_text(encoding="utf-8")

@@ -137,5 +137,6 @@ def test_a_cdm_that_uses_the_size_is_run_again_when_the_slider_rests(user, sampl
 def test_a_prediction_is_not_reported_with_a_tumour_that_has_changed(user, phantom, sample, tmp_path):
     user.click("apply")
     user.paint(user.panel.parameters.tumour, Role.ENHANCING, ellipsoid(phantom.truth.grid, 4))
+    assert "tumour has changed" in user.ui.outOfDateLabel.text
     assert "tumour has changed" in user.click("report", save_as=tmp_path / "r.html")
     assert list(tmp_path.iterdir()) == []

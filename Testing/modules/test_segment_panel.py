@@ -164,6 +164,68 @@ def test_deleted_segments_stay_deleted_and_a_moved_segmentation_is_left_alone(us
     assert "slider is off" in user.ui.sliderOffLabel.text
 
 
+def test_undo_after_the_slider_takes_back_the_stroke_and_nothing_becomes_an_edit(user, slicer, phantom, phantom_folder):
+    node, history = user.segment(phantom_folder, "t1c", "flair"), slicer.vtkSegmentationHistory()
+    before, shown = labels_of(node), user.ui.resultLabel.text
+    history.SetSegmentation(node.GetSegmentation())
+    history.SaveState()
+    user.paint(node, Role.ENHANCING, ellipsoid(phantom.truth.grid, 8, (-30, 0, 0)))
+    user.ui.thetaSlider.value = 0.9
+    user.click("measure")
+    user.ui.laterConfirmedCheckBox.click()
+    history.RestorePreviousState()
+    user.wait()
+    assert (user.ui.thetaSlider.value, user.ui.resultLabel.text) == (0.45, shown)
+    assert (list(user.table("*measurements")[0]), user.ui.laterConfirmedCheckBox.checked) == (["Out of date"], False)
+    user.ui.thetaSlider.value = 0.2
+    user.ui.thetaSlider.value = 0.45
+    assert same_voxels(labels_of(node), before)
+    assert not user.panel.live.wasEdited()
+
+
+def test_no_theta_puts_tumour_into_a_cavity(user, phantom, phantom_folder):
+    from GliomaSlicerLib.segments import segmentVolumes
+
+    node = user.segment(phantom_folder, "flair")
+    user.ui.thetaSlider.value = 0.95
+    cavity = node.GetSegmentation().AddEmptySegment("mine", "Cavity")
+    user.paint(node, cavity, ellipsoid(phantom.truth.grid, 15, (30, -8, 40)))
+    user.ui.thetaSlider.value = 0.1
+    assert round(1000 * segmentVolumes(node)[Role.WHOLE]) == user.voxels(node, Role.WHOLE)
+
+
+def test_nothing_of_one_patient_stays_on_the_next(user, slicer, views, phantom_folder):
+    first = user.segment(phantom_folder, "t1c", "flair")
+    user.click("measure")
+    user.ui.identifierEdit.text = "A"
+    user.open("GliomaGrowth")
+    user.click("apply")
+    user.ui.orderCheckBox.click()
+    user.click("sequence")
+    user.ui.patientEdit.text = "A"
+
+    user.open("GliomaSegment")
+    user.ui.t1cSelector.setCurrentNode(None)
+    user.ui.flairSelector.setCurrentNode(user.load(phantom_folder, "flair")["flair"])
+    user.click("apply")
+    second = user.panel.live.node
+
+    def visible():
+        nodes = [
+            node
+            for kind in ("Segmentation", "MarkupsLine")
+            for node in slicer.util.getNodesByClass(f"vtkMRML{kind}Node")
+        ]
+        return [node for node in nodes if node.GetDisplayNode().GetVisibility()]
+
+    assert (visible(), user.ui.identifierEdit.text) == ([second], "")
+    assert not any(node.GetForegroundVolumeID() for node in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"))
+    user.ui.segmentationSelector.setCurrentNode(first)
+    assert visible()[0] is first and second not in visible()
+    user.open("GliomaGrowth")
+    assert (user.ui.tumourSelector.currentNode(), user.ui.patientEdit.text, user.panel.live) == (second, "", None)
+
+
 def test_a_second_apply_keeps_the_first_result(user, phantom_folder):
     first = user.segment(phantom_folder, "flair")
     user.ui.thetaSlider.value = 0.8

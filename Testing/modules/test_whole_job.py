@@ -27,6 +27,7 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     line = slicer.util.getNode("Lesion 1 longest")
     start, end = slicer.util.arrayFromMarkupsControlPoints(line)
     line.SetNthControlPointPosition(1, start + 41.5 * (end - start) / np.linalg.norm(end - start))
+    user.wait()
     assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
 
     user.open("GliomaGrowth")
@@ -46,10 +47,15 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     assert "Wrote" in user.click("report", save_as=tmp_path / "again.html")
     user.open("GliomaSegment")
     assert user.ui.thetaSlider.value == 0.5
+    assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
     user.ui.thetaSlider.value = 0.55
+    user.wait()
     assert list(user.table("*measurements")[0]) == ["Out of date"]
     user.click("measure")
     assert [row["Part"] for row in user.table("*measurements")[-2:]] == ["Lesion 1 (corrected)", "Lesion 2"]
+    slicer.mrmlScene.RemoveNode(slicer.util.getNode("Lesion 1 longest"))
+    user.wait()
+    assert user.table("*measurements")[-2]["Part"] == "Lesion 1"
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")) == 4
 
 
@@ -84,6 +90,7 @@ def test_follow_up_gives_the_category_only_for_confirmed_segments_and_scores_the
     assert list(user.table("Follow-up")[0]) == ["Out of date"]
 
     user.open("GliomaGrowth")
+    assert user.ui.tumourSelector.currentNode() is later
     user.ui.tumourSelector.setCurrentNode(earlier)
     assert user.ui.flairSelector.currentNode() is user.volumes["flair"]
     user.ui.laterSegmentationSelector.setCurrentNode(later)

@@ -37,7 +37,7 @@ SLICER = {
     "ctkSliderWidget": ("QWidget", "value minimum maximum decimals singleStep pageStep", "", "valueChanged(double)"),
     "ctkPathLineEdit": (
         "QWidget",
-        "currentPath filters nameFilters showHistoryButton",
+        "currentPath filters showHistoryButton",
         "",
         "currentPathChanged(QString)",
     ),

@@ -124,7 +124,7 @@ class Host:
             if self.pip_error:
                 raise self.pip_error
 
-        def register(category, sampleName, thumbnailFileName, customDownloader):
+        def register(category, sampleName, uris, fileNames, thumbnailFileName, customDownloader):
             assert Path(thumbnailFileName).is_file()
             self.samples[sampleName] = lambda: customDownloader(sampleName)
 

@@ -75,6 +75,7 @@ class User:
             False,
         )
         slicer.mrmlScene.RemoveNode(settings)
+        self.wait()
 
     def table(self, name):
         node = slicer.util.getNode(name)

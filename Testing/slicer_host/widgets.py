@@ -68,7 +68,6 @@ class ctkPathLineEdit(QWidget):
     currentPathChanged = Signal(str)
     currentPath = Property(str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path))
     filters = _stored(str, "filters", "")
-    nameFilters = _stored("QStringList", "nameFilters", [])
     showHistoryButton = _stored(bool, "showHistoryButton", True)
 
     def __init__(self, parent=None):

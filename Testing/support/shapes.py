@@ -42,11 +42,7 @@ def relabelled(labels, order="SRP"):
     return LabelMap(reordered(labels.image, order), labels.roles)
 
 
-def same_voxels(one, other):
-    """Whether two label maps put the same values in the same places, however they are stored."""
-    return one.grid.shares_lattice(other.grid) and np.array_equal(
-        sitk.GetArrayViewFromImage(one.image), one.grid.sample_labels(other.image)
-    )
+same_voxels = LabelMap.same_voxels
 
 
 def ellipsoid_errors(grid, seed, least_radii, order="LPS"):

@@ -14,7 +14,7 @@ from GliomaLib.imaging.study import Study
 from GliomaLib.model_files import Arrays, Metadata, nested, require, under
 from GliomaLib.progress import Progress, quiet
 from GliomaLib.segmentation.context.cascade import STEPS, Cascade, Stage
-from GliomaLib.segmentation.context.cleanup import credible_lesions, name_parts
+from GliomaLib.segmentation.context.cleanup import ENHANCING, credible_lesions, name_parts
 from GliomaLib.segmentation.context.scan import Scan
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling, neighbour_share
 
@@ -59,6 +59,8 @@ class ContextModel:
             share[box] = credible_lesions(neighbour_share(beliefs[0][box], study.brain[box], self.relabeling.cube))
             if parts is not None:
                 parts[box] = name_parts([belief[box] for belief in beliefs], share[box])
+        if parts is not None and parts.any() and not (parts == ENHANCING).any():
+            notes.append("No enhancement was found: check that T1C is the scan after contrast agent.")
         return Prediction(share, beliefs[0] > 0.5, parts, contrasts, tuple(notes))
 
     def _cover_gaps(self, study: Study, scan: Scan, beliefs: list[np.ndarray]) -> list[str]:
