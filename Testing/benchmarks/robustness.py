@@ -25,7 +25,7 @@ from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.workflows.follow_up import compare_visits, visit_of
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
-from support.clinic import clinical_study, movement, tumour_free
+from support.clinic import clinical_study, moved_copies, movement, tumour_free
 
 
 def clinic(case, scans, seed):
@@ -75,14 +75,16 @@ def alarms(case, scans, seed):
 
 
 def moved(case, scans, seed):
-    """Percent change of a study against a moved, resampled and newly segmented copy."""
+    """Absolute percent change of a study against a newly segmented copy: moved in its header, or resampled."""
     earlier = visit_of(scans, None, SegmentOptions())
     grid = earlier.labels.grid
     transform = movement(np.random.default_rng(seed), grid.centre(), mm=6, degrees=6)
-    copy = {name: grid.image(grid.sample(image, transform=transform)) for name, image in scans.items()}
-    size = compare_visits(earlier, visit_of(copy, None, SegmentOptions())).size
-    changes = {name: size.volumes[name] for name in ("whole", "core", "enhancing")} | {"product": size.product}
-    return {name: change.percent for name, change in changes.items() if change and change.percent is not None}
+    found = {}
+    for how, copy in moved_copies(scans, transform).items():
+        size = compare_visits(earlier, visit_of(copy, None, SegmentOptions())).size
+        changes = {name: size.volumes[name] for name in ("whole", "core", "enhancing")} | {"product": size.product}
+        found |= {f"{how} {name}": abs(c.percent) for name, c in changes.items() if c and c.percent is not None}
+    return found
 
 
 if __name__ == "__main__":

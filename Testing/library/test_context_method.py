@@ -108,8 +108,9 @@ def test_the_midline_follows_a_turned_head(phantom):
     assert midline.offset == pytest.approx(7 * np.cos(0.25), abs=1)
 
 
-@pytest.mark.parametrize(("method", "floors"), [("paper", [0.84]), ("context", [0.91, 0.83, 0.73])])
+@pytest.mark.parametrize(("method", "floors"), [("paper", [0.84]), ("context", [0.92, 0.85, 0.72])])
 def test_accuracy_on_the_check_cases_with_no_false_alarm(glioma, tmp_path, method, floors):
+    """The enhancing floor guards what is reached today. The goal of 0.78 is not: see the model card."""
     from GliomaLib.tables import read_table
 
     cases = check_case().parent

@@ -7,6 +7,7 @@ from scipy import ndimage
 from GliomaLib.imaging.augmentation import smooth_field, warped, with_bias, with_noise
 from GliomaLib.imaging.filters import bounding_box, fill_holes, gaussian
 from GliomaLib.imaging.grids import Grid
+from GliomaLib.imaging.registration import matrix_of
 from GliomaLib.imaging.symmetry import find_midline
 
 THICKNESS = {"t1": 3, "t1c": 3, "t2": 5, "flair": 5}
@@ -51,6 +52,14 @@ def movement(random, centre, mm=5, degrees=4):
     return sitk.Euler3DTransform(
         list(centre), *np.radians(random.uniform(-degrees, degrees, 3)), random.uniform(-mm, mm, 3).tolist()
     )
+
+
+def moved_copies(scans, transform):
+    grid = Grid.of(next(iter(scans.values())))
+    return {
+        "header": {name: grid.moved(matrix_of(transform)).image(grid.sample(image)) for name, image in scans.items()},
+        "resampled": {name: grid.image(grid.sample(image, transform=transform)) for name, image in scans.items()},
+    }
 
 
 def acquired(image, thickness, transform, random=None):
