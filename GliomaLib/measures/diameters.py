@@ -1,6 +1,7 @@
 """RANO's diameters: the longest axial line in a lesion, and the longest perpendicular to it in the same slice."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +10,7 @@ from GliomaLib.imaging.grids import Grid
 
 _PIXEL_MM, _STEP_MM = 0.5, 0.2
 _WIDEST_SMOOTHING_MM = 1.7
+_NEARLY = 0.97
 _ANGLES = np.radians(np.arange(0, 180, 2))
 
 
@@ -43,22 +45,39 @@ def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tu
     ]
     # No line is longer than the lesion's shadow along it, so most slices and angles need no look.
     shadows = np.array([np.ptp(points @ directions, axis=0) + 1 if len(points) else 0 * _ANGLES for points in outlines])
-    best = (0.0, np.zeros((2, 2)), 0, 0.0)
+
+    @cache
+    def chord(index: int, turn: int) -> tuple[float, np.ndarray]:
+        return _longest_chord(bodies[index], rims[index], outlines[index], _ANGLES[turn])
+
+    def crossing(turn: int) -> int:
+        return (turn + len(_ANGLES) // 2) % len(_ANGLES)
+
+    lengths: dict[tuple[int, int], float] = {}
+    longest = 0.0
     for flat in np.argsort(-shadows, axis=None, kind="stable"):
         index, turn = divmod(int(flat), len(_ANGLES))
-        if shadows[index, turn] <= best[0]:
+        if lengths and shadows[index, turn] <= _NEARLY * longest:
             break
-        length, ends = _longest_chord(bodies[index], rims[index], outlines[index], _ANGLES[turn])
-        if length > best[0]:
-            best = (length, ends, index, _ANGLES[turn])
-    length, longest, index, angle = best
-    across = _longest_chord(bodies[index], rims[index], outlines[index], angle + np.pi / 2)[1] if length else longest
+        lengths[index, turn] = chord(index, turn)[0]
+        longest = max(longest, lengths[index, turn])
+
+    def merit(place: tuple[int, int]) -> float:
+        """Noise decides which of several nearly equal lines is the longest, yet their perpendiculars differ widely.
+
+        So a line may be 1% shorter for each 3% of perpendicular that it gains, beyond what coarse voxels explain.
+        """
+        staircase = max(_voxel_in_plane(grid) - 1, 0) / _PIXEL_MM if lengths[place] == longest else 0
+        return lengths[place] ** 3 * (chord(place[0], crossing(place[1]))[0] + staircase)
+
+    index, turn = max((place for place, length in lengths.items() if length >= _NEARLY * longest), key=merit)
+    across, along = sorted((chord(index, crossing(turn)), chord(index, turn)), key=lambda found: found[0])
 
     def line(ends: np.ndarray) -> Line:
         start, end = planes.points(np.insert(ends, 0, index, axis=1)).tolist()
         return Line(tuple(start), tuple(end))
 
-    return line(longest), line(across)
+    return line(along[1]), line(across[1])
 
 
 def _axial_planes(grid: Grid) -> Grid:
@@ -72,15 +91,21 @@ def _axial_planes(grid: Grid) -> Grid:
     )
 
 
+def _voxel_in_plane(grid: Grid) -> float:
+    return float((np.hypot(*grid.direction[:2]) * grid.spacing).max())
+
+
 def _smoothed(mask: np.ndarray, grid: Grid) -> np.ndarray:
     """Without the voxels' staircase, whose corners a longest line would seek out."""
     in_plane = np.hypot(*grid.direction[:2])
-    sigmas = in_plane * min(0.75 * (in_plane * grid.spacing).max(), _WIDEST_SMOOTHING_MM) / grid.spacing
+    sigmas = in_plane * min(0.75 * _voxel_in_plane(grid), _WIDEST_SMOOTHING_MM) / grid.spacing
     return np.asarray(ndimage.gaussian_filter(mask.astype(np.float32), sigmas[::-1], mode="constant"))
 
 
 def _longest_chord(body: np.ndarray, rim: np.ndarray, outline: np.ndarray, angle: float) -> tuple[float, np.ndarray]:
     """Its length in pixels and its two ends, at one angle in one slice."""
+    if len(outline) == 0:
+        return 0.0, np.zeros((2, 2))
     along, across = np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)])
     step = _STEP_MM / _PIXEL_MM
     steps = np.arange((outline @ along).min() - 2, (outline @ along).max() + 2, step)

@@ -98,6 +98,18 @@ def test_blobs_are_judged_alone():
     assert not credible_lesions(np.float32(0.6) * doubtful).any()
 
 
+def test_a_wide_doubtful_blob_with_a_sure_centre_is_never_called_no_tumour():
+    grid = centred_grid(100)
+    wide, centre, clear = (
+        ellipsoid(grid, 20, (-20, 0, 0)),
+        ellipsoid(grid, 8, (-20, 0, 0)),
+        ellipsoid(grid, 9, (30, 0, 0)),
+    )
+    share = np.float32(0.6) * wide + np.float32(0.3) * centre
+    assert np.array_equal(credible_lesions(share) > 0, wide)
+    assert np.array_equal(credible_lesions(share + np.float32(0.9) * clear) > 0, clear)
+
+
 def test_the_midline_follows_a_turned_head(phantom):
     turn = np.eye(4)
     turn[:2] = [[np.cos(0.25), -np.sin(0.25), 0, 7], [np.sin(0.25), np.cos(0.25), 0, 0]]

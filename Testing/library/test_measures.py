@@ -42,10 +42,18 @@ def test_rotated_ellipsoids_are_within_1_percent_and_1_mm(seed, spacing, order, 
 def test_lines_cross_necrosis_inside_a_ring_but_not_a_cavity_or_a_core_that_does_not_enhance():
     ring, centre = ellipsoid(GRID, 15.2), ellipsoid(GRID, 11)
     tail = ellipsoid(GRID, (12, 5, 5), (25, 0, 0)) & ~ring
-    assert measure(enhancing(ring, necrosis=centre | tail)).lesions[0].longest.mm == pytest.approx(30.4, abs=1)
+    assert measure(enhancing(ring, necrosis=centre | tail)).lesions[0].longest.mm == pytest.approx(30.4, abs=1.5)
     around_cavity = measure(enhancing(ring, cavity=centre)).lesions[0]
     assert around_cavity.longest.mm == pytest.approx(2 * np.sqrt(15**2 - 11**2) + 4, abs=5)
     assert around_cavity.longest.mm < 28
+
+
+def test_a_hair_of_length_does_not_decide_between_a_thin_slice_and_a_wide_one():
+    stem = ellipsoid(GRID, (3, 3, 12))
+    for thin in (43.6, 45.4):
+        shape = ellipsoid(GRID, (thin, 9, 6), (0, 0, -10)) | ellipsoid(GRID, (44.6, 20, 6), (0, 0, 10)) | stem
+        (lesion,) = measure(enhancing(shape)).lesions
+        assert (lesion.longest.mm, lesion.perpendicular.mm) == pytest.approx((89.2, 40), abs=1)
 
 
 def test_lesions_come_largest_first_with_their_side():

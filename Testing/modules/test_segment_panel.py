@@ -173,7 +173,8 @@ def test_undo_after_the_slider_takes_back_the_stroke_and_nothing_becomes_an_edit
     user.ui.thetaSlider.value = 0.9
     user.click("measure")
     user.ui.laterConfirmedCheckBox.click()
-    history.RestorePreviousState()
+    with slicer.util.NodeModify(node):  # As Segment Editor's Undo does
+        history.RestorePreviousState()
     user.wait()
     assert (user.ui.thetaSlider.value, user.ui.resultLabel.text) == (0.45, shown)
     assert (list(user.table("*measurements")[0]), user.ui.laterConfirmedCheckBox.checked) == (["Out of date"], False)

@@ -8,15 +8,17 @@ from GliomaLib.imaging.filters import gaussian, over_cube
 NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 _POSSIBLE, _LIKELY, _SURE = 0.02, 0.4, 0.8
 MIN_SURE_VOXELS, MIN_SURE_SHARE = 300, 0.2
+NEVER_NOTHING_VOXELS = 1000
 MIN_SURE_PART_VOXELS = 25
 
 
 def credible_lesions(share: np.ndarray) -> np.ndarray:
-    """The share with doubtful blobs removed. Each is judged alone: the likeliest need not stay, nor a small one go."""
+    """The share with doubtful blobs removed. The likeliest need not stay, nor a small one go."""
     blobs, count = ndimage.label(share > _LIKELY)
     sure, size = (np.bincount(blobs[share > level], minlength=count + 1) for level in (_SURE, _LIKELY))
     credible = sure >= np.maximum(MIN_SURE_VOXELS, MIN_SURE_SHARE * size)
-    kept = credible[blobs]
+    # Beside a clear tumour, a wide and mostly doubtful blob is a bias field. Alone, it is too much to call nothing.
+    kept = (credible if credible.any() else sure >= NEVER_NOTHING_VOXELS)[blobs]
     dropped = over_cube((blobs > 0) & ~kept, np.maximum, 5) & ~kept
     return np.asarray(share * ((gaussian(kept, 3.0) > 0.01) | kept) * ~dropped * (share > _POSSIBLE))
 
