@@ -14,7 +14,6 @@ from GliomaLib.imaging.registration import matrix_of
 from GliomaLib.imaging.skull import brightness
 
 VOLUME_INCREASE = "volume increase"
-FEATURE_SETS = ("S0", "S1", "S2", "shape")
 _IMAGES = ("t1", "t1c", "t2")
 _NEIGHBOURS = {
     "inferior": (0, -1),

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.models import METHODS
+from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
 from GliomaLib.imaging.tissue_maps import TissueMaps
@@ -78,6 +80,19 @@ def test_maps_estimated_from_a_t1_match_the_phantoms_and_see_no_csf_in_the_tumou
             > 0.8
         )
     assert grid.sample(maps.csf)[lesion].max() == 0
+
+
+def test_a_t1_of_low_contrast_under_a_generous_mask_still_gives_cortex_and_ventricles():
+    case = check_case("BraTS-SSA-00049-000")
+    scans, labels = read_scans(find_scans(case)), read_labels(case / "seg.nii.gz", {Role.WHOLE: (1, 2, 3)})
+    patient = prepare_patient(GrowthInputs(labels, scans))
+    study, maps = patient.study, patient.tissues
+    gm, wm, csf = (study.grid.sample(image) for image in (maps.gm, maps.wm, maps.csf))
+    assert 0.42 < gm.sum() / (gm + wm).sum() < 0.62
+    deep = ndimage.binary_erosion(study.brain, iterations=20) & ~labels.on(study.grid).mask(*Role)
+    ventricles = deep & (study.channels["flair"] < 0.5 * np.median(study.channels["flair"][deep]))
+    assert ventricles.sum() > 2000
+    assert (csf[ventricles] > 0.5).mean() > 0.9
 
 
 def test_a_real_tumour_grows_in_the_sri24_maps(glioma, tmp_path):
