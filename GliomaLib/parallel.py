@@ -1,6 +1,7 @@
 """Threads: NumPy, SciPy, SimpleITK and the compiled trees all release the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -15,6 +16,9 @@ THREADS = min(os.cpu_count() or 1, 8)
 
 # Matrix products run inside our own threads, where a second pool only competes. Read when NumPy loads.
 SINGLE_THREADED_BLAS = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+# ITK's NIfTI, MetaImage and DICOM code keeps global state: two threads in it now and then corrupt the heap.
+ITK_FILES = threading.RLock()
 
 
 def in_threads(

@@ -24,9 +24,9 @@ class Aligner:
     def __init__(self, fixed: sitk.Image, name: str) -> None:
         self.name = name
         self._original = fixed
-        self._fixed = without_outliers(at_spacing(fixed, REGISTRATION_MM))
-        self._grid = Grid.of(self._fixed)
-        array = sitk.GetArrayFromImage(self._fixed)
+        coarse = without_outliers(at_spacing(fixed, REGISTRATION_MM))
+        self._grid = Grid.of(coarse)
+        self._fixed = array = sitk.GetArrayFromImage(coarse)
         self._head = foreground(array)
         # Any two heads agree at their outline, so only the inside is evidence.
         inside = gaussian(self._head, 3.0) > 0.95
@@ -53,7 +53,8 @@ class Aligner:
         if same_visit and self._is_aligned(moving, here):
             return None
 
-        centre = centroid(self._head, self._grid)
+        # A copy for this thread, since ITK's pipeline writes to its inputs' regions.
+        fixed, centre = self._grid.image(self._fixed), centroid(self._head, self._grid)
         tried = []
         head = foreground(sitk.GetArrayFromImage(coarse))
         targets = [centre, centroid(head, Grid.of(coarse))]
@@ -65,7 +66,7 @@ class Aligner:
                 (over_cube(self._head, np.minimum, 5), (1,)),
             ):
                 transform = sitk.Euler3DTransform(transform)
-                refine(self._fixed, coarse, transform, mask, levels)
+                refine(fixed, coarse, transform, mask, levels)
                 tried.append((self.agreement(self._grid.sample(coarse, transform=transform)), transform))
             if max(tried[-2][0], tried[-1][0]) >= CLEAR_AGREEMENT:
                 break

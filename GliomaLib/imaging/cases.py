@@ -10,7 +10,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.contrasts import CONTRASTS, contrast_in_name, is_label_name
 from GliomaLib.imaging.dicom import study_contrasts
 from GliomaLib.imaging.reading import IMAGE_SUFFIXES, read_volume
-from GliomaLib.parallel import in_threads
+from GliomaLib.parallel import ITK_FILES
 
 
 def _image_files(folder: Path) -> list[Path]:
@@ -31,7 +31,9 @@ def find_scans(folder: Path | None, given: Mapping[str, Path] | None = None) -> 
         for path in _image_files(folder):
             if contrast := contrast_in_name(path.name.removeprefix(folder.name)) or contrast_in_name(path.name):
                 candidates[contrast].append(path)
-        for contrast, paths in (candidates or study_contrasts(folder)).items():
+        with ITK_FILES:
+            found = candidates or study_contrasts(folder)
+        for contrast, paths in found.items():
             if contrast not in scans and len(paths) > 1:
                 names = " and ".join(str(path.relative_to(folder)) for path in paths)
                 raise GliomaError(
@@ -47,7 +49,7 @@ def find_scans(folder: Path | None, given: Mapping[str, Path] | None = None) -> 
 
 
 def read_scans(paths: Mapping[str, Path]) -> dict[str, sitk.Image]:
-    return dict(zip(paths, in_threads(lambda name: read_volume(paths[name], name.upper()), paths), strict=True))
+    return {name: read_volume(path, name.upper()) for name, path in paths.items()}
 
 
 def find_label_file(folder: Path) -> Path:

@@ -12,6 +12,7 @@ from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.labels import LabelMap, LabelNames, roles_by_value
 from GliomaLib.imaging.reading import read_volume, read_volumes, whole_numbers
 from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role, precedence, role_of_segment
+from GliomaLib.parallel import ITK_FILES
 
 OUTPUT_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 _MOST_LABELS = 30
@@ -142,7 +143,7 @@ def _segment_fields(labels: LabelMap) -> dict[str, str]:
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    with whole_file(path) as draft:
+    with whole_file(path) as draft, ITK_FILES:
         try:
             sitk.WriteImage(image, str(draft), useCompression=True, compressionLevel=1)
             # ITK's writers do not all notice a full disk.

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom import is_dicom, read_series, series_at
 from GliomaLib.imaging.limits import check_size
+from GliomaLib.parallel import ITK_FILES
 
 IMAGE_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 
@@ -39,7 +40,8 @@ def read_volumes(path: Path, name: str) -> list[sitk.Image]:
     if not path.exists():
         raise GliomaError(f"{what} does not exist. Check the path.")
     try:
-        image = read_series(series_at(path, what), what) if is_dicom(path) else _read_file(path, what)
+        with ITK_FILES:
+            image = read_series(series_at(path, what), what) if is_dicom(path) else _read_file(path, what)
     except (RuntimeError, OSError, EOFError) as error:
         raise GliomaError(
             f"{what} cannot be read: it is truncated, damaged, or not NIfTI, NRRD, MetaImage or DICOM. Export it again."

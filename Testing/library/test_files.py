@@ -1,9 +1,12 @@
+import contextlib
 import gzip
 import resource
 import signal
 import struct
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -186,3 +189,17 @@ def test_a_full_disk_leaves_the_old_output_and_no_draft(tmp_path, phantom_folder
     assert done.returncode == 2
     assert "free space" in done.stderr
     assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "earlier")
+
+
+def test_no_two_threads_are_in_itks_readers_at_once(phantom_folder, monkeypatch):
+    meeting, met, execute = threading.Barrier(2), [], sitk.ImageFileReader.Execute
+
+    def waiting_for_another(reader):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            met.append(meeting.wait(timeout=0.5))
+        return execute(reader)
+
+    monkeypatch.setattr(sitk.ImageFileReader, "Execute", waiting_for_another)
+    with ThreadPoolExecutor(2) as pool:
+        assert len(list(pool.map(read_volume, [phantom_folder / "t1.nii", phantom_folder / "t2.nii"], "ab"))) == 2
+    assert met == []
