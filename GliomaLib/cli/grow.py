@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.growth.cdm import CdmModel
     from GliomaLib.growth.growing import grow
     from GliomaLib.growth.models import TITLES, load_growth_model
-    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, read_labels, write_labels
+    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, check_replaceable, read_labels, write_labels
     from GliomaLib.reporting.growth_pictures import save_animation
     from GliomaLib.workflows.growing import GrowthInputs, compare_on_patient, growth_notes, prepare_patient
 
@@ -73,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     ):
         if path:
             check_output(path, options.input_paths(arguments, paths.values()), suffixes)
+    check_replaceable(arguments.out)
     if arguments.ml is not None and not 0 <= arguments.ml < math.inf:
         raise GliomaError(f"The size is {arguments.ml} mL. Give 0 or more.")
     model = load_growth_model(arguments.method, arguments.model)
@@ -80,6 +81,12 @@ def run(arguments: argparse.Namespace) -> None:
         model = replace(model, stop_at_stall=arguments.stop_at_tau)
 
     labels = read_labels(arguments.tumour, options.label_names(arguments, _ROLES), sole=Role.GIVEN)
+    absent = sorted(set(arguments.tumour_labels or ()) - set(labels.values))
+    if absent and labels.unnamed_values:
+        raise GliomaError(
+            f"{arguments.tumour} has no value {absent[0]}, but has {labels.unnamed_values[0]}, which is not named."
+            " Check --tumour-labels."
+        )
     voxel_ml = labels.grid.voxel_ml
     voxels = round(arguments.ml / voxel_ml) if arguments.voxels is None else arguments.voxels
     scans, brain_mask = options.load_scans(arguments, paths)

@@ -17,12 +17,14 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, write_image, write_labels
+    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, check_replaceable, write_image, write_labels
     from GliomaLib.workflows.segmenting import segment
 
     paths = options.scan_paths(arguments)
     inputs = options.input_paths(arguments, paths.values())
     check_output(arguments.out, inputs, (*OUTPUT_SUFFIXES, ".dcm"))
+    if arguments.out.suffix != ".dcm":
+        check_replaceable(arguments.out)
     if arguments.probability:
         check_output(arguments.probability, [*inputs, arguments.out], OUTPUT_SUFFIXES)
     scans, brain_mask = options.load_scans(arguments, paths)

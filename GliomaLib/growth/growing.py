@@ -98,7 +98,7 @@ def _title(model: GrowthModel) -> str:
 def _too_large(voxels: int, room: int, grid: Grid, model: GrowthModel) -> GliomaError:
     return GliomaError(
         f"{voxels:,} voxels ({voxels * grid.voxel_ml:,.0f} mL) is more than the brain holds:"
-        f" {TITLES[model.name]} can add at most {room:,}. Choose a smaller size."
+        f" {TITLES[model.name]} can add at most {room:,} ({room * grid.voxel_ml:,.0f} mL). Choose a smaller size."
     )
 
 

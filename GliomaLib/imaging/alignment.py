@@ -11,7 +11,8 @@ from GliomaLib.imaging.registration import REGISTRATION_MM, centroid, refine, ri
 from GliomaLib.imaging.skull import foreground
 
 # docs/clinical-scans.md has the figures behind these.
-MIN_AGREEMENT, CLEAR_AGREEMENT = 0.01, 0.04
+MIN_AGREEMENT = 0.01
+CLEAR_AGREEMENT = 0.04  # No second start is needed.
 MIN_OUTLINE_DICE = 0.965
 MAX_GAIN_BY_SHIFTING = 0.02
 MAX_GAIN_WITH_ONE_OUTLINE = 0.08

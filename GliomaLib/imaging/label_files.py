@@ -46,7 +46,7 @@ def read_labels(path: Path, names: LabelNames | None = None, sole: Role | None =
     if len(labels.values) > 1:
         raise GliomaError(
             f"{what} has the values {', '.join(map(str, labels.values))} and does not say what they mean."
-            " Name them with the --…-labels options."
+            " Name each with an option such as --oedema-labels 2; --help lists the others."
         )
     return LabelMap(labels.image, dict.fromkeys(labels.values or [1], sole))
 
@@ -60,9 +60,22 @@ def read_tumour(path: Path, names: LabelNames | None = None, partial: bool = Fal
     if labels.unnamed_values and (slip or not partial):
         raise GliomaError(
             f"The label map ({path}) has the value {labels.unnamed_values[0]}, which is not named."
-            " Name every value with the --…-labels options."
+            " Name each with an option such as --oedema-labels 2; --help lists the others."
         )
     return labels
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse to write over an image that could not be made again, such as a case's true labels."""
+    try:
+        made_by = _description(read_volumes(path, "The output")[0]).partition("|")[2]
+    except GliomaError:  # Nothing there, or no image
+        return
+    if not made_by or "edited" in made_by:
+        raise GliomaError(
+            f"Cannot write {path}: it exists and is not an automatic result of Glioma."
+            " Choose another name, or delete it."
+        )
 
 
 def _metadata(image: sitk.Image, key: str) -> str:
@@ -106,9 +119,8 @@ def write_labels(labels: LabelMap, path: Path) -> None:
     image = sitk.Image(labels.image)
     description = " ".join(["glioma", *(f"{value}={role.key}" for value, role in labels.roles.items())])
     if path.name.endswith((".nii", ".nii.gz")):
-        fields = {
-            "ITK_FileNotes": f"{description}|{labels.provenance.partition(';')[0]}"[:79]
-        }  # All that NIfTI has room for
+        brief = "edited " * ("; edited" in labels.provenance) + labels.provenance.partition(";")[0]
+        fields = {"ITK_FileNotes": f"{description}|{brief}"[:79]}  # All that NIfTI has room for
     else:
         fields = {"Glioma_labels": f"{description}|{labels.provenance}"}
     if path.name.endswith(".nrrd"):

@@ -15,6 +15,7 @@ from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.imaging.contrasts import reference_contrast
 from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.labels import LabelMap
+from GliomaLib.imaging.roles import Role
 from GliomaLib.reporting.pictures import VIEWS, Layer, Viewer, busiest_point, captioned, tiled
 from GliomaLib.reporting.segment_pictures import layers_of
 
@@ -33,11 +34,13 @@ def _viewer(patient: Patient) -> tuple[Viewer, np.ndarray]:
 
 def models_picture(patient: Patient, results: Mapping[str, LabelMap]) -> Image.Image:
     viewer, through = _viewer(patient)
-    layers = {name: layers_of(labels, fill=0.35) for name, labels in results.items()}
+    layers = {name: layers_of(labels, fill=0.2) for name, labels in results.items()}
     pictures = [
         viewer.slice(view, through, shown, TITLES[name]) for name, shown in layers.items() for view in VIEWS[:2]
     ]
-    return captioned(tiled(pictures, 2), "At equal volume", next(iter(layers.values())))
+    ml = max(np.count_nonzero(labels.mask(Role.ADDED)) * labels.grid.voxel_ml for labels in results.values())
+    caption = f"Each adds {ml:.1f} mL. Shows where, not when"
+    return captioned(tiled(pictures, 2), caption, next(iter(layers.values())))
 
 
 def margin_picture(patient: Patient, predicted: LabelMap, margin: np.ndarray) -> Image.Image:

@@ -1,5 +1,6 @@
 import re
 import shutil
+from dataclasses import replace
 
 import highdicom
 import numpy as np
@@ -192,3 +193,22 @@ def test_no_patient_is_on_both_sides_of_a_split(tmp_path):
     folds = split(cases, 3)
     assert sorted(case.name for _, test in folds for case in test) == list("012345")
     assert not any({case.patient for case in training} & {case.patient for case in test} for training, test in folds)
+
+
+def test_only_an_automatic_result_is_written_over(glioma, phantom, phantom_folder, tmp_path):
+    truth = tmp_path / "seg.nii.gz"
+    sitk.WriteImage(phantom.truth.image, truth)
+    write_labels(replace(phantom.truth, provenance="context; the shipped model; edited by hand"), tmp_path / "mine.nii")
+    before, grow = truth.read_bytes(), ["grow", "--tumour", phantom_folder / "seg.nii.gz", "--ml", 1, "--out"]
+    for command in (["segment", "--flair", phantom_folder / "flair.nii", "--out"], grow):
+        for precious in (truth, tmp_path / "mine.nii"):
+            assert "not an automatic result" in glioma(*command, precious, code=2).err
+        for _ in range(2):
+            glioma(*command, tmp_path / "ours.nii.gz")
+    assert truth.read_bytes() == before
+
+
+def test_a_tumour_label_that_the_map_lacks_beside_an_unnamed_one_is_a_slip(glioma, phantom, tmp_path):
+    sitk.WriteImage(phantom.truth.image, tmp_path / "seg.nii")
+    grow = ["grow", "--tumour", tmp_path / "seg.nii", "--tumour-labels", "1,4", "--ml", 1, "--out", tmp_path / "g.nii"]
+    assert "has no value 4" in glioma(*grow, code=2).err

@@ -82,7 +82,7 @@ def test_what_the_segments_cannot_tell_is_null(glioma, tmp_path):
     assert found["core_ml"] is found["enhancing_ml"] is found["lesions"] is None
 
     sitk.WriteImage(GRID.image(ellipsoid(GRID, 10) * np.uint8(2) + ellipsoid(GRID, 6)), tmp_path / "two.nii")
-    assert "--…-labels" in glioma("measure", tmp_path / "two.nii", code=2).err
+    assert "--oedema-labels" in glioma("measure", tmp_path / "two.nii", code=2).err
     assert (
         json.loads(glioma("measure", tmp_path / "two.nii", "--enhancing-labels", 3, "--json").out)["whole_ml"] is None
     )

@@ -81,7 +81,7 @@ def _examples(case: LabelledCase, patient: int, contrasts: tuple[str, ...], seed
     if "t1c" in contrasts and labels.names(Role.WHOLE):
         raise GliomaError(
             f"Case {case.name}: the labels do not name the tumour's parts."
-            " Name them with the --…-labels options or a table."
+            " Name them with --necrosis-labels, --oedema-labels and --enhancing-labels, or in a table."
         )
     labels = labels.on(study.grid)
     depth = np.add.reduce(
