@@ -1,8 +1,9 @@
 """Store a model of each kind and a scene in today's formats, with what they give, for later releases to open.
 
-usage: python Testing/store_samples.py Testing/stored/NAME
+usage: SLICER_SOURCE=path/to/Slicer python Testing/store_samples.py Testing/stored/NAME
 """
 
+import os
 import sys
 import tempfile
 from dataclasses import replace
@@ -61,6 +62,8 @@ def store_scene(folder, host):
 
 
 if __name__ == "__main__":
+    if not os.environ.get("SLICER_SOURCE"):
+        sys.exit("Set SLICER_SOURCE, so that Slicer's own code writes the scene's parameters.")
     out = Path(sys.argv[1]).resolve()
     out.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as temporary:

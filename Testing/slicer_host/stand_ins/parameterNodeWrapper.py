@@ -1,11 +1,12 @@
 """Typed parameters bound to widgets, for the types that we use. With SLICER_SOURCE set, the real one replaces it."""
 
+import ast
 import enum
-import json
 import typing
 from typing import NamedTuple
 
 import qt
+import slicer
 
 
 class WithinRange(NamedTuple):
@@ -18,21 +19,30 @@ def _node_types(hint):
 
 
 def _parameter(name, hint, default):
+    """Under the names and in the notation of the real one, so that we can open its scenes."""
+    union = typing.get_args(hint)
+    roles = {kind: f"{name}.{union.index(kind)}" if union else name for kind in _node_types(hint)}
+
     def read(self):
-        if _node_types(hint):
-            return self.parameterNode.GetNodeReference(name)
+        if roles:
+            return next(filter(None, map(self.parameterNode.GetNodeReference, roles.values())), None)
         if not self.parameterNode.HasParameter(name):
             return default
-        value = json.loads(self.parameterNode.GetParameter(name))
-        return hint[value] if isinstance(default, enum.Enum) else value
+        text = self.parameterNode.GetParameter(name)
+        if isinstance(default, enum.Enum):
+            return hint[text]
+        return text if isinstance(default, str) else ast.literal_eval(text)
 
     def write(self, value):
         if not isinstance(value, (*_node_types(hint), type(default))):
             raise TypeError(f"{name} cannot be {value!r}")
-        if _node_types(hint):
-            self.parameterNode.SetNodeReferenceID(name, value.GetID() if value else None)
+        if roles:
+            chosen = next((role for kind, role in roles.items() if isinstance(value, kind)), None)
+            with slicer.util.NodeModify(self.parameterNode):
+                for role in roles.values():
+                    self.parameterNode.SetNodeReferenceID(role, value.GetID() if role == chosen else None)
         else:
-            self.parameterNode.SetParameter(name, json.dumps(value.name if isinstance(value, enum.Enum) else value))
+            self.parameterNode.SetParameter(name, value.name if isinstance(value, enum.Enum) else str(value))
 
     return property(read, write)
 
