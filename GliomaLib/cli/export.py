@@ -2,7 +2,6 @@ import argparse
 from pathlib import Path
 
 from GliomaLib.cli import options
-from GliomaLib.errors import GliomaError
 from GliomaLib.files import check_output
 from GliomaLib.imaging.roles import Role
 
@@ -16,15 +15,12 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, read_labels, write_labels
+    from GliomaLib.imaging.label_files import OUTPUT_SUFFIXES, read_labels, require_named, write_labels
     from GliomaLib.workflows.dicom_export import source_series, write_dicom_seg
 
     check_output(arguments.out, options.input_paths(arguments), (*OUTPUT_SUFFIXES, ".dcm"))
     labels = read_labels(arguments.seg, options.label_names(arguments), sole=Role.WHOLE)  # A prediction is fine too.
-    if labels.unnamed_values:
-        raise GliomaError(
-            f"{arguments.seg} has the value {labels.unnamed_values[0]}, which is not named. Name every value."
-        )
+    require_named(labels, arguments.seg)
     if arguments.out.suffix == ".dcm":
         # Nothing says that the file was not edited since a model made it.
         write_dicom_seg(labels, source_series(arguments.source, arguments.out), arguments.out, automatic=False)

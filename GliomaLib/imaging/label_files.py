@@ -57,12 +57,17 @@ def read_tumour(path: Path, names: LabelNames | None = None, partial: bool = Fal
     if not any(labels.names(role) for role in TUMOUR_ROLES):
         raise GliomaError(f"The label map ({path}) names no part of a tumour. Give a segmentation, not a prediction.")
     slip = all(labels.names(role) for role in PART_ROLES) and set(labels.roles) - set(labels.values)
-    if labels.unnamed_values and (slip or not partial):
+    if slip or not partial:
+        require_named(labels, path)
+    return labels
+
+
+def require_named(labels: LabelMap, path: Path) -> None:
+    if labels.unnamed_values:
         raise GliomaError(
             f"The label map ({path}) has the value {labels.unnamed_values[0]}, which is not named."
             " Name each with an option such as --oedema-labels 2; --help lists the others."
         )
-    return labels
 
 
 def check_replaceable(path: Path) -> None:

@@ -33,9 +33,12 @@ def estimate_tissues(study: Study, lesion: np.ndarray) -> TissueMaps:
 def _free_fluid(channels: dict[str, np.ndarray], healthy: np.ndarray) -> np.ndarray:
     """How surely a voxel is CSF by being bright in T2 and dark in FLAIR or T1. Many T1s show ventricles as grey."""
     other = next((name for name in ("flair", "t1", "t1c") if name in channels), None)
-    seen = healthy & (channels["t2"] != 0) & (channels[other] != 0) if other and "t2" in channels else None
-    if other is None or seen is None or not seen.any():
-        return np.zeros(healthy.shape, np.float32)
+    nowhere = np.zeros(healthy.shape, np.float32)
+    if other is None or "t2" not in channels:
+        return nowhere
+    seen = healthy & (channels["t2"] != 0) & (channels[other] != 0)
+    if not seen.any():
+        return nowhere
     typical, brightest = np.percentile(channels["t2"][seen][::5], [50, 99]).astype(np.float32)
     brightness = (channels["t2"] - typical) / max(brightest - typical, np.float32(1e-6))
     dark = channels[other] < np.percentile(channels[other][seen][::5], 25)

@@ -6,7 +6,7 @@ from pathlib import Path
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import case_folders, find_label_file, find_scans, read_scans
 from GliomaLib.imaging.contrasts import CONTRASTS, listed
-from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.label_files import read_labels, require_named
 from GliomaLib.imaging.labels import LabelMap, LabelNames
 from GliomaLib.imaging.roles import PART_ROLES, Role
 from GliomaLib.imaging.study import Study, prepare_study
@@ -45,8 +45,7 @@ class LabelledCase:
         labels = read_labels(path, self.names)
         if not labels.roles:
             return LabelMap(labels.image, dict.fromkeys(labels.values, Role.WHOLE))
-        if labels.unnamed_values:
-            raise GliomaError(f"{path} has the value {labels.unnamed_values[0]}, which is not named. Name every value.")
+        require_named(labels, path)
         return labels
 
 
