@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 import vtk
 
-from GliomaLib.imaging.grids import Grid
+from GliomaLib.core.grids import Grid
 
 Node = Any
 """An MRML node: VTK's wrappers carry no types."""

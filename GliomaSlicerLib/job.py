@@ -11,10 +11,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
-from GliomaLib.progress import Progress, quiet
-from GliomaLib.workflows.messages import Decoder, encoded
 from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.messages import Decoder, encoded
 from GliomaSlicerLib.signatures import signature
 
 _POLL_MS = 15

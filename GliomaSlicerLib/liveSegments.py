@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import slicer
 
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.roles import Role
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.roles import Role
 from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.segments import maskOn, referenceGrid, segmentId, segmentMask, segmentRoles, tagOf, writeMask
 from GliomaSlicerLib.volumes import LABELMAP, setVoxels

@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
-from GliomaLib.imaging.contrasts import CONTRASTS, reference_contrast
-from GliomaLib.imaging.roles import PART_ROLES, Role
+from GliomaLib.core.contrasts import CONTRASTS, reference_contrast
+from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.segmentation.field import Source, TumourField
 from GliomaLib.segmentation.relabeling import relabel
 from GliomaSlicerLib.geometry import Node, linearParent

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import slicer
 
-from GliomaLib.imaging.grids import Grid
+from GliomaLib.core.grids import Grid
 from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.segments import segmentMask, segmentRoles
 

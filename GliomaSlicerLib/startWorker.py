@@ -5,6 +5,6 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
-    from GliomaLib.workflows.worker import main
+    from GliomaSlicerLib.worker import main
 
     main()

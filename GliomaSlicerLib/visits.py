@@ -6,10 +6,10 @@ from dataclasses import replace
 import SimpleITK as sitk
 from slicer.i18n import tr as _
 
+from GliomaLib.core.contrasts import contrast_in_name, reference_contrast
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import contrast_in_name, reference_contrast
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
 from GliomaLib.workflows.follow_up import Visit
 from GliomaSlicerLib.diameterLines import corrections
 from GliomaSlicerLib.geometry import Node

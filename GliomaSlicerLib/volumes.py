@@ -8,9 +8,9 @@ import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
+from GliomaLib.core.contrasts import contrast_in_name
+from GliomaLib.core.grids import Grid
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import contrast_in_name
-from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.limits import check_size
 from GliomaSlicerLib.geometry import (
     DERIVED,

@@ -1,6 +1,6 @@
 import os
 
-from GliomaLib.parallel import SINGLE_THREADED_BLAS
+from GliomaLib.core.threads import SINGLE_THREADED_BLAS
 
 os.environ.update(SINGLE_THREADED_BLAS)
 
@@ -13,7 +13,7 @@ from hypothesis import settings
 from GliomaLib.cli.main import main
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import write_labels
-from GliomaLib.imaging.phantom import make_phantom
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.segmenting import segment
 from support.data import check_case
 

@@ -9,8 +9,8 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.roles import TUMOUR_ROLES
 from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.follow_up import Visit
 from GliomaLib.workflows.growing import compare_models

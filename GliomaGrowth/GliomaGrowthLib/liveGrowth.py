@@ -4,11 +4,11 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import growth_masks, growth_provenance
 from GliomaLib.growth.models import TITLES
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
 from GliomaLib.workflows.growing import GrowthResult
 from GliomaSlicerLib.geometry import DERIVED, Node, linearParent, toWorld, underParent
 from GliomaSlicerLib.liveSegments import LiveSegments

@@ -10,11 +10,11 @@ from slicer.i18n import tr as _
 from GliomaGrowthLib import parts
 from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.parameters import GliomaGrowthParameters, Model, TissueOrder
+from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES, tissue_in_name
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.patient import Patient
-from GliomaLib.imaging.contrasts import CONTRASTS
-from GliomaLib.imaging.roles import TUMOUR_ROLES
-from GliomaLib.imaging.tissue_maps import TISSUE_TITLES, tissue_in_name
 from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, predict_growth
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait

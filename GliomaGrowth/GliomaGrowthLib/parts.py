@@ -6,10 +6,10 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.reading import whole_numbers
-from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.volumes import whole_numbers
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.segments import labelsOf, segmentRoles, segmentVolumes
 from GliomaSlicerLib.volumes import imageOf

@@ -5,7 +5,7 @@ import slicer
 import slicer.ScriptedLoadableModule
 
 from GliomaGrowthLib.parameters import Model
-from GliomaLib.imaging.roles import Role
+from GliomaLib.core.roles import Role
 from GliomaSlicerLib.job import waitWhile
 from GliomaSlicerLib.sampleData import loadPhantom
 

@@ -9,7 +9,7 @@ from GliomaGrowthLib import parts
 from GliomaGrowthLib.evidenceSection import EvidenceSection
 from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.logic import GliomaGrowthLogic
-from GliomaLib.imaging.roles import Role
+from GliomaLib.core.roles import Role
 from GliomaSlicerLib import views
 from GliomaSlicerLib.controls import showText, silently
 from GliomaSlicerLib.geometry import Node, gridOfVolume

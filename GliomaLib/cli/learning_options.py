@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from GliomaLib.cli import options
 
 if TYPE_CHECKING:
-    from GliomaLib.forest.bagging import ForestSettings
-    from GliomaLib.growth.cdm_training import Recipe
-    from GliomaLib.progress import Progress
+    from GliomaLib.core.progress import Progress
+    from GliomaLib.growth.cdm.training import Recipe
     from GliomaLib.segmentation.labelled_cases import LabelledCase
     from GliomaLib.segmentation.models import SegmentationModel
+    from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 
 
 def add_cases(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def labelled_cases(arguments: argparse.Namespace) -> "list[LabelledCase]":
 
 
 def forest_settings(arguments: argparse.Namespace) -> "ForestSettings":
-    from GliomaLib.forest.bagging import ForestSettings
+    from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 
     return ForestSettings(arguments.negative_share, arguments.samples, arguments.trees, arguments.criterion)
 
@@ -57,7 +57,7 @@ def train_segmentation(
     arguments: argparse.Namespace, cases: "list[LabelledCase]", contrasts: tuple[str, ...] | None, progress: "Progress"
 ) -> "SegmentationModel":
     from GliomaLib.segmentation.context.training import train_context_model
-    from GliomaLib.segmentation.paper.training import train_paper_model
+    from GliomaLib.segmentation.random_forest.training import train_paper_model
 
     if arguments.method == "paper":
         return train_paper_model(cases, forest_settings(arguments), abs(arguments.seed), progress)
@@ -91,7 +91,7 @@ def add_pairs(parser: argparse.ArgumentParser) -> None:
 
 
 def recipes(arguments: argparse.Namespace) -> "list[Recipe]":
-    from GliomaLib.growth.cdm_training import Recipe
+    from GliomaLib.growth.cdm.training import Recipe
 
     return [
         Recipe(features, voxels, learner, arguments.volume_increase)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from GliomaLib import DISCLAIMER, __version__
-from GliomaLib.cli import batch, compare, demo, evaluate, export, grow, measure, report, segment, train
+from GliomaLib.cli.commands import batch, compare, demo, evaluate, export, grow, measure, report, segment, train
+from GliomaLib.core.threads import SINGLE_THREADED_BLAS
 from GliomaLib.errors import GliomaError
-from GliomaLib.parallel import SINGLE_THREADED_BLAS
 
 
 class _Parser(argparse.ArgumentParser):

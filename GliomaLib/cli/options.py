@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import CONTRASTS
-from GliomaLib.imaging.roles import PART_ROLES, Role
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -99,7 +99,7 @@ def load_scans(
 ) -> "tuple[dict[str, sitk.Image], sitk.Image | None]":
     """The scans and the brain mask."""
     from GliomaLib.imaging.cases import read_scans
-    from GliomaLib.imaging.reading import read_stack, read_volume
+    from GliomaLib.imaging.volumes import read_stack, read_volume
 
     if arguments.order and not arguments.stack:
         raise GliomaError("--order describes a 4D file. Give that file with --stack.")

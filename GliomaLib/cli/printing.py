@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from GliomaLib.progress import Progress, quiet
+from GliomaLib.core.progress import Progress, quiet
 
 
 @contextmanager

@@ -7,18 +7,18 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.grids import Grid, voxel_count
+from GliomaLib.core.head import MAX_BRAIN_ML
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm import CdmModel
+from GliomaLib.growth.cdm.model import CdmModel
 from GliomaLib.growth.model import Arrival, GrowthModel
-from GliomaLib.growth.models import TITLES
+from GliomaLib.growth.models import RULE_BASED, TITLES
 from GliomaLib.growth.patient import INPUT_TITLES, Patient
 from GliomaLib.growth.refinement import refined
 from GliomaLib.growth.site import Site
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.grids import Grid, voxel_count
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.skull import MAX_BRAIN_ML
 
 GIVEN = -1
 
@@ -125,3 +125,7 @@ def _arrival(patient: Patient, model: GrowthModel, voxels: int, increase_ml: flo
         if len(arrival.voxels) >= voxels and source.distance.take(found.voxels).max(initial=0) < reach - slack:
             break
     return site, arrival
+
+
+def usable_models(patient: Patient, cdm: CdmModel) -> list[GrowthModel]:
+    return [model for model in (cdm, *RULE_BASED.values()) if not missing_inputs(patient, model)]

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import ASSETS
-from GliomaLib.growth.cdm import CdmModel
-from GliomaLib.growth.front import FrontGrowth
-from GliomaLib.growth.grey_white import GreyWhiteGrowth
-from GliomaLib.growth.margin import MarginGrowth
+from GliomaLib.growth.cdm.model import CdmModel
 from GliomaLib.growth.model import GrowthModel
-from GliomaLib.growth.uniform import UniformGrowth
-from GliomaLib.model_files import load_model
+from GliomaLib.growth.rules.front import FrontGrowth
+from GliomaLib.growth.rules.grey_white import GreyWhiteGrowth
+from GliomaLib.growth.rules.margin import MarginGrowth
+from GliomaLib.growth.rules.uniform import UniformGrowth
+from GliomaLib.imaging.model_files import ASSETS, load_model
 
 RULE_BASED: dict[str, GrowthModel] = {
     model.name: model for model in (UniformGrowth(), GreyWhiteGrowth(), MarginGrowth(), FrontGrowth())

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.anatomy.atlas import best_for_atlas, register_atlas, shipped_atlas
+from GliomaLib.anatomy.hemispheres import fissure_distance
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import CORE_ROLES, Role
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.hemispheres import fissure_distance
-from GliomaLib.imaging.atlas import best_for_atlas, register_atlas, shipped_atlas
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
 from GliomaLib.imaging.limits import check_extent
-from GliomaLib.imaging.roles import CORE_ROLES, Role
-from GliomaLib.imaging.study import Study
-from GliomaLib.imaging.tissue_maps import TissueMaps
 
 INPUT_TITLES = {
     "tissues": "tissue maps (or a T1 to estimate them from)",

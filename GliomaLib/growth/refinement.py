@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
+from GliomaLib.core.filters import over_cube
 from GliomaLib.growth.model import Arrival
 from GliomaLib.growth.site import Site
-from GliomaLib.imaging.filters import over_cube
 
 _UNREACHED = np.iinfo(np.int32).max
 

@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from GliomaLib.core.grids import Grid
 from GliomaLib.growth.patient import Patient
-from GliomaLib.imaging.grids import Grid
 
 CONFIDENT_CSF = 0.7
 

@@ -1,1 +1,1 @@
-"""Reading, grids, registration, brain mask, atlas and tissue maps."""
+"""Files in and out: volumes, DICOM, cases, label maps, tables and models."""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from GliomaLib.core.contrasts import CONTRASTS, contrast_in_name, is_label_name
+from GliomaLib.core.threads import ITK_FILES
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import CONTRASTS, contrast_in_name, is_label_name
 from GliomaLib.imaging.dicom import study_contrasts
-from GliomaLib.imaging.reading import IMAGE_SUFFIXES, read_volume
-from GliomaLib.parallel import ITK_FILES
+from GliomaLib.imaging.volumes import IMAGE_SUFFIXES, read_volume
 
 
 def _image_files(folder: Path) -> list[Path]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.contrasts import contrast_in_name, says_contrast_agent
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import contrast_in_name, says_contrast_agent
 from GliomaLib.imaging.limits import check_size
 
 MODALITY = "0008|0060"

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap, LabelNames, roles_by_value
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role, precedence, role_of_segment
+from GliomaLib.core.threads import ITK_FILES
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import whole_file
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap, LabelNames, roles_by_value
-from GliomaLib.imaging.reading import read_volume, read_volumes, whole_numbers
-from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role, precedence, role_of_segment
-from GliomaLib.parallel import ITK_FILES
+from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.imaging.volumes import read_volume, read_volumes, whole_numbers
 
 OUTPUT_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 _MOST_LABELS = 30

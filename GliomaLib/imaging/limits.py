@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import SimpleITK as sitk
+
 from GliomaLib.errors import GliomaError
 
 MAX_VOXELS = 300_000_000
@@ -26,3 +28,10 @@ def check_extent(size: Sequence[int], spacing: Sequence[float], what: str) -> No
             f"{what} is {max(sides):.0f} mm across, past the limit of {MAX_SIDE_MM} mm."
             " Crop it to the head, or correct the voxel size in its header."
         )
+
+
+def check_volume(image: sitk.Image, name: str) -> None:
+    check_size(image.GetSize()[:3], name)
+    if image.GetNumberOfComponentsPerPixel() > 1 or image.GetDimension() > 3:
+        raise GliomaError(f"{name} is a colour image or holds several volumes. Give one grey-level volume.")
+    check_extent(image.GetSize(), image.GetSpacing(), name)

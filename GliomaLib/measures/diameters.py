@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.imaging.grids import Grid
+from GliomaLib.core.grids import Grid
 
 _PIXEL_MM, _STEP_MM = 0.5, 0.2
 _WIDEST_SMOOTHING_MM = 1.7

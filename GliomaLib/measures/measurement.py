@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.imaging.symmetry import Midline
+from GliomaLib.anatomy.midline import Midline
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.diameters import Line, perpendicular_diameters
 
 MEASURABLE_MM = 10.0

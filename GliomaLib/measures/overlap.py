@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.imaging.filters import bounding_box
+from GliomaLib.core.filters import bounding_box
 
 
 def _ratio(part: np.intp, whole: np.intp) -> float:

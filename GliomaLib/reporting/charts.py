@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from GliomaLib.files import whole_file
 from GliomaLib.growth.models import TITLES
+from GliomaLib.imaging.outputs import whole_file
 
 Rows = Sequence[Mapping[str, Any]]
 

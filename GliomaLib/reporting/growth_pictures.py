@@ -7,15 +7,15 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
-from GliomaLib.files import whole_file
+from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import Growth, growth_masks
-from GliomaLib.growth.margin import STANDARD_MARGIN_MM
 from GliomaLib.growth.models import TITLES
 from GliomaLib.growth.patient import Patient, growing_mask
-from GliomaLib.imaging.contrasts import reference_contrast
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
+from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
+from GliomaLib.imaging.outputs import whole_file
 from GliomaLib.reporting.pictures import VIEWS, Layer, Viewer, busiest_point, captioned, tiled
 from GliomaLib.reporting.segment_pictures import layers_of
 

@@ -10,9 +10,9 @@ import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from GliomaLib.files import whole_file
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.grids import Grid
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.grids import Grid
+from GliomaLib.imaging.outputs import whole_file
 from GliomaLib.measures.diameters import Line
 
 Colour = tuple[int, int, int]

@@ -6,11 +6,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
-from GliomaLib.growth.margin import STANDARD_MARGIN_MM
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
+from GliomaLib.core.study import Study
 from GliomaLib.growth.patient import Patient
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.study import Study
+from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
 from GliomaLib.measures.measurement import Measurements
 from GliomaLib.measures.overlap import precision
 from GliomaLib.measures.rano import SizeChange

@@ -6,10 +6,10 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import CORE_ROLES, Role, precedence
-from GliomaLib.imaging.study import Study
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import CORE_ROLES, Role, precedence
+from GliomaLib.core.study import Study
 from GliomaLib.measures.measurement import Lesion
 from GliomaLib.reporting.pictures import VIEWS, Layer, Viewer, busiest_point, captioned, tiled
 

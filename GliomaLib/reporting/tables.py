@@ -1,6 +1,6 @@
 """Results as rows of text and numbers, the same in a panel, a report and a terminal."""
 
-from GliomaLib.imaging.roles import Role
+from GliomaLib.core.roles import Role
 from GliomaLib.measures.measurement import Measurements
 from GliomaLib.measures.rano import Change, SizeChange
 

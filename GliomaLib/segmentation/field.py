@@ -6,12 +6,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
-from GliomaLib.imaging.contrasts import listed
-from GliomaLib.imaging.filters import bounding_box, over_cube
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import PART_ROLES, Role
-from GliomaLib.imaging.study import Study
+from GliomaLib.core.contrasts import listed
+from GliomaLib.core.filters import bounding_box, over_cube
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import PART_ROLES, Role
+from GliomaLib.core.study import Study
 from GliomaLib.segmentation.relabeling import Prediction, relabel
 
 

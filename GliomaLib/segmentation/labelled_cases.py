@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from GliomaLib.core.contrasts import CONTRASTS, listed
+from GliomaLib.core.labels import LabelMap, LabelNames
+from GliomaLib.core.roles import PART_ROLES, Role
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import case_folders, find_label_file, find_scans, read_scans
-from GliomaLib.imaging.contrasts import CONTRASTS, listed
 from GliomaLib.imaging.label_files import read_labels, require_named
-from GliomaLib.imaging.labels import LabelMap, LabelNames
-from GliomaLib.imaging.roles import PART_ROLES, Role
-from GliomaLib.imaging.study import Study, prepare_study
-from GliomaLib.tables import read_table
+from GliomaLib.imaging.tables import read_table
+from GliomaLib.preparation.pipeline import prepare_study
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import ASSETS
-from GliomaLib.model_files import Arrays, Metadata, load_model, save_model
+from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, save_model
 from GliomaLib.segmentation.context.model import ContextModel
-from GliomaLib.segmentation.paper.model import PaperModel
+from GliomaLib.segmentation.random_forest.model import PaperModel
 
 SegmentationModel = ContextModel | PaperModel
 _BUILDERS: dict[str, Callable[[Metadata, Arrays], SegmentationModel]] = {

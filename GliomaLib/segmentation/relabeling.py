@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from GliomaLib.core.filters import over_cube
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.filters import over_cube
-from GliomaLib.model_files import Metadata, require
+from GliomaLib.imaging.model_files import Metadata, require
 
 
 @dataclass(frozen=True)

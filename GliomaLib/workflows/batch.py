@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from GliomaLib import __version__
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.core.contrasts import CONTRASTS, listed, reference_contrast
+from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import DRAFT_PREFIX, check_output, write_text
+from GliomaLib.evaluation.summaries import Rows
 from GliomaLib.imaging.cases import case_folders, find_scans, read_scans
-from GliomaLib.imaging.contrasts import CONTRASTS, listed, reference_contrast
 from GliomaLib.imaging.label_files import read_tumour, write_labels
-from GliomaLib.imaging.reading import read_volume
-from GliomaLib.imaging.symmetry import find_midline
+from GliomaLib.imaging.outputs import DRAFT_PREFIX, check_output, write_text
+from GliomaLib.imaging.tables import read_table, write_table
+from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.measurement import Measurements, measure
-from GliomaLib.progress import Progress, quiet
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.tables import read_table, write_table
 from GliomaLib.workflows.follow_up import Visit, measure_visit
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
-from GliomaLib.workflows.summaries import Rows
 
 RESULTS = "results.csv"
 _COLUMNS = (

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from GliomaLib.files import write_text
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import load_cdm
 from GliomaLib.imaging.label_files import write_image, write_labels
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.progress import Progress, quiet, span
+from GliomaLib.imaging.outputs import write_text
 from GliomaLib.reporting.growth_pictures import save_animation
 from GliomaLib.reporting.pictures import captioned, save_picture
 from GliomaLib.reporting.segment_pictures import key_slices
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.follow_up import Visit
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 from GliomaLib.workflows.report import ShownGrowth, report_html

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from GliomaLib import __version__
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import BRAIN, CATEGORY, Code
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import check_output, whole_file
 from GliomaLib.imaging.dicom import Series, is_dicom, read_series, series_at
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import BRAIN, CATEGORY, Code
+from GliomaLib.imaging.outputs import check_output, whole_file
 
 # Required but allowed to be empty. De-identification often removes them, and highdicom copies them from the source.
 _MAY_BE_EMPTY = (

@@ -5,21 +5,23 @@ from dataclasses import dataclass, replace
 
 import SimpleITK as sitk
 
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.head import foreground
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.core.registration import matrix_of
+from GliomaLib.core.resampling import at_spacing
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.alignment import Aligner
-from GliomaLib.imaging.contrasts import reference_contrast
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.intake import at_spacing, tidied
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.registration import matrix_of
-from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.imaging.skull import foreground
-from GliomaLib.imaging.study import Study, prepare_study
-from GliomaLib.imaging.symmetry import find_midline
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import Correction, Measurements, measure
 from GliomaLib.measures.rano import SizeChange, size_change
-from GliomaLib.progress import Progress, quiet, span
+from GliomaLib.preparation.alignment import Aligner
+from GliomaLib.preparation.intake import tidied
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
 
 

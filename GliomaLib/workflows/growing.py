@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.anatomy.tissue_estimation import estimate_tissues
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.filters import gaussian
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, parts, quiet, span
+from GliomaLib.core.roles import Role
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm import CdmModel
-from GliomaLib.growth.growing import Growth, grow, missing_inputs
-from GliomaLib.growth.model import GrowthModel
-from GliomaLib.growth.models import RULE_BASED, TITLES, load_cdm, load_growth_model
+from GliomaLib.growth.cdm.model import CdmModel
+from GliomaLib.growth.growing import Growth, grow, usable_models
+from GliomaLib.growth.models import TITLES, load_cdm, load_growth_model
 from GliomaLib.growth.patient import Patient
-from GliomaLib.imaging.filters import gaussian
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.study import Study, prepare_study
-from GliomaLib.imaging.tissue_estimation import estimate_tissues
-from GliomaLib.imaging.tissue_maps import TissueMaps
 from GliomaLib.measures.overlap import dice, precision
-from GliomaLib.progress import Progress, parts, quiet, span
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.reporting.growth_pictures import models_picture
 from GliomaLib.reporting.pictures import png_bytes
 from GliomaLib.reporting.tables import Rows
@@ -88,10 +88,6 @@ def growth_notes(inputs: GrowthInputs) -> tuple[str, ...]:
             else ["No tissue maps or scans were given, so neither the skull nor CSF stops this growth."]
         )
     return tuple(notes)
-
-
-def usable_models(patient: Patient, cdm: CdmModel) -> list[GrowthModel]:
-    return [model for model in (cdm, *RULE_BASED.values()) if not missing_inputs(patient, model)]
 
 
 def compare_models(

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, parts, quiet, span
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm_training import Pair
+from GliomaLib.evaluation.growth_scores import score_growth
+from GliomaLib.growth.cdm.training import Pair
+from GliomaLib.growth.growing import usable_models
 from GliomaLib.growth.models import TITLES, load_cdm
 from GliomaLib.growth.patient import Patient
-from GliomaLib.growth.scoring import score_growth
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
-from GliomaLib.progress import Progress, parts, quiet, span
 from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.follow_up import Visit, compare_visits
-from GliomaLib.workflows.growing import GrowthInputs, prepare_patient, usable_models
+from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 from GliomaLib.workflows.growth_pairs import add_pair
 
 

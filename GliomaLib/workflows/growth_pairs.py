@@ -4,19 +4,19 @@ import re
 import shutil
 from pathlib import Path
 
+from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.roles import Role
+from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm_training import Pair
+from GliomaLib.growth.cdm.training import Pair
 from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.imaging.cases import find_label_file, read_scans
-from GliomaLib.imaging.contrasts import CONTRASTS
 from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.reading import read_volume
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.tissue_maps import TISSUE_TITLES
-from GliomaLib.parallel import in_threads
-from GliomaLib.progress import Progress, quiet
-from GliomaLib.tables import Row, append_row, read_table
+from GliomaLib.imaging.tables import Row, append_row, read_table
+from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 
 COLUMNS = ("patient", "time1", "time2")

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from GliomaLib.files import write_text
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.growth.growing import grow
-from GliomaLib.growth.margin import standard_margin
 from GliomaLib.growth.models import load_cdm
 from GliomaLib.growth.patient import growing_mask
-from GliomaLib.imaging.contrasts import reference_contrast
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.symmetry import find_midline
+from GliomaLib.growth.rules.margin import standard_margin
+from GliomaLib.imaging.outputs import write_text
 from GliomaLib.measures.measurement import measure
-from GliomaLib.progress import Progress, quiet, span
 from GliomaLib.reporting import sections
 from GliomaLib.reporting.page import page
 from GliomaLib.workflows.follow_up import Comparison, Visit, compare_visits

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from GliomaLib.forest.compiled import load_traversal
-from GliomaLib.imaging.study import Study, prepare_study
-from GliomaLib.progress import Progress, quiet, span
+from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.core.study import Study
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, TumourField, field_of
 from GliomaLib.segmentation.models import load_segmentation_model
+from GliomaLib.segmentation.random_forest.compiled import load_traversal
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from GliomaLib.imaging.roles import Role
+from GliomaLib.core.roles import Role
 from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
 from GliomaLib.workflows.follow_up import Comparison, compare_visits
 from GliomaLib.workflows.report import write_comparison_report

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from GliomaLib.core.roles import Role
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.roles import Role
-from GliomaLib.tables import read_table
+from GliomaLib.imaging.tables import read_table
 from GliomaLib.workflows import batch
 from GliomaLib.workflows.segmenting import SegmentOptions
 from support.data import ROOT

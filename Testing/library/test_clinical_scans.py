@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.alignment import Aligner
 from GliomaLib.imaging.cases import find_scans, read_scans
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.intake import tidied
-from GliomaLib.imaging.reading import read_volume
-from GliomaLib.imaging.roles import TUMOUR_ROLES
-from GliomaLib.imaging.study import prepare_study
+from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.overlap import dice, sensitivity
+from GliomaLib.preparation.alignment import Aligner
+from GliomaLib.preparation.intake import tidied
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
 from support.clinic import acquired, clinical_study, movement
 from support.data import REAL_HEAD, check_case, need

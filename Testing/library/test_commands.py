@@ -9,15 +9,15 @@ import SimpleITK as sitk
 from PIL import Image
 
 from GliomaLib.cli.main import build_parser
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.evaluation.segmentation import split
 from GliomaLib.growth.models import METHODS
-from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.tables import read_table
 from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.labelled_cases import LabelledCase
-from GliomaLib.tables import read_table
-from GliomaLib.workflows.segment_evaluation import split
+from GliomaLib.simulation.phantom import make_phantom
 from support.clinic import write_series, write_study
 from support.shapes import reordered, same_voxels
 

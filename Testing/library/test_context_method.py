@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import CONTRASTS
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.imaging.study import prepare_study
-from GliomaLib.imaging.symmetry import find_midline
 from GliomaLib.measures.overlap import dice, sensitivity
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.context.cleanup import credible_lesions
 from GliomaLib.segmentation.models import load_segmentation_model
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.segmenting import segment
 from support.clinic import tumour_free
 from support.data import check_case
@@ -123,7 +123,7 @@ def test_the_midline_follows_a_turned_head(phantom):
 @pytest.mark.parametrize(("method", "floors"), [("paper", [0.84]), ("context", [0.92, 0.85, 0.72])])
 def test_accuracy_on_the_check_cases_with_no_false_alarm(glioma, tmp_path, method, floors):
     """The enhancing floor guards what is reached today. The goal of 0.78 is not: see the model card."""
-    from GliomaLib.tables import read_table
+    from GliomaLib.imaging.tables import read_table
 
     cases = check_case().parent
     glioma("evaluate", "segment", cases, "--table", cases.parent / "cases.csv", "--method", method, "--out", tmp_path)

@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.core.contrasts import contrast_in_name
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans, read_scans
-from GliomaLib.imaging.contrasts import contrast_in_name
-from GliomaLib.imaging.grids import Grid
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.reading import read_stack, read_volume
-from GliomaLib.imaging.roles import Role
+from GliomaLib.imaging.volumes import read_stack, read_volume
 from support.clinic import SERIES_TAGS, write_series, write_study
 from support.data import ROOT
 from support.shapes import centred_grid, ellipsoid, same_voxels

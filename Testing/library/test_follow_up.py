@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import Role
-from GliomaLib.tables import read_table
+from GliomaLib.imaging.tables import read_table
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.follow_up import Visit, compare_visits, visit_of
 from GliomaLib.workflows.growth_pairs import read_pairs
 from GliomaLib.workflows.segmenting import SegmentOptions

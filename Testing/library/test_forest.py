@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.forest.bagging import ForestSettings, grow_forest
-from GliomaLib.forest.boosted import average, logistic
-from GliomaLib.forest.boosting import BinnedSamples, Boosting, boost
-from GliomaLib.forest.compiled import CompiledTree
-from GliomaLib.forest.tree import LEAF, Tree
-from GliomaLib.forest.tree_training import equation_1, grow_tree
-from GliomaLib.forest.voting import majority_vote
+from GliomaLib.segmentation.context.boosted_trees import average, logistic
+from GliomaLib.segmentation.context.boosting import BinnedSamples, Boosting, boost
+from GliomaLib.segmentation.random_forest.bagging import ForestSettings, grow_forest
+from GliomaLib.segmentation.random_forest.compiled import CompiledTree
+from GliomaLib.segmentation.random_forest.tree import LEAF, Tree
+from GliomaLib.segmentation.random_forest.tree_training import equation_1, grow_tree
+from GliomaLib.segmentation.random_forest.voting import majority_vote
 
 seeds = st.integers(0, 10**6)
 

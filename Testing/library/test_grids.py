@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from GliomaLib.imaging.filters import double, gaussian, halve, over_cube
-from GliomaLib.imaging.grids import Grid
+from GliomaLib.core.filters import double, gaussian, halve, over_cube
+from GliomaLib.core.grids import Grid
 from support.shapes import centred_grid
 
 orders = st.sampled_from(["LPS", "RAS", "SRP", "IAL", "PIR", "ALS"])

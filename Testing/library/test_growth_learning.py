@@ -3,21 +3,21 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.roles import CORE_ROLES
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm import diffuse_by_probability
-from GliomaLib.growth.cdm_features import feature_set, feature_table
-from GliomaLib.growth.cdm_training import Pair, Recipe, fit_cdm, information_gains
+from GliomaLib.evaluation.growth_scores import score_growth
+from GliomaLib.growth.cdm.features import feature_set, feature_table
+from GliomaLib.growth.cdm.model import diffuse_by_probability
+from GliomaLib.growth.cdm.training import Pair, Recipe, fit_cdm, information_gains
 from GliomaLib.growth.models import RULE_BASED, load_cdm
 from GliomaLib.growth.patient import INPUT_TITLES, Patient
-from GliomaLib.growth.scoring import score_growth
 from GliomaLib.growth.site import Site
-from GliomaLib.imaging.augmentation import smooth_field
 from GliomaLib.imaging.label_files import write_labels
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import CORE_ROLES
-from GliomaLib.imaging.study import prepare_study
-from GliomaLib.imaging.tissue_maps import TissueMaps
-from GliomaLib.tables import read_table
+from GliomaLib.imaging.tables import read_table
+from GliomaLib.preparation.pipeline import prepare_study
+from GliomaLib.simulation.augmentation import smooth_field
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.growth_pairs import read_pairs
 from support.shapes import centred_grid, ellipsoid, tissues, tumour
 

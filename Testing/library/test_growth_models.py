@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.growth.cdm import diffuse_by_probability
+from GliomaLib.growth.cdm.model import diffuse_by_probability
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import METHODS, RULE_BASED, load_cdm, load_growth_model
 from GliomaLib.growth.patient import Patient
 from GliomaLib.growth.site import Site
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.tissue_maps import TissueMaps
 from support.shapes import centred_grid, coordinates, ellipsoid, relabelled, reordered, same_voxels, tissues, tumour
 
 STEPS = [step for axis in np.eye(3, dtype=int) for step in (axis, -axis)]

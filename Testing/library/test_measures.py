@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from GliomaLib.anatomy.midline import Midline
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.imaging.label_files import write_labels
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.symmetry import Midline
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import measure
 from GliomaLib.measures.rano import PRODUCT_LIMITS, VOLUME_LIMITS, Change, size_category, size_change

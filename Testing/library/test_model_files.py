@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.files import ASSETS
-from GliomaLib.forest.voting import majority_vote
-from GliomaLib.growth.cdm import CdmModel
+from GliomaLib.growth.cdm.model import CdmModel
 from GliomaLib.growth.models import load_cdm
+from GliomaLib.imaging.model_files import ASSETS
 from GliomaLib.segmentation.models import load_segmentation_model, save_segmentation_model
+from GliomaLib.segmentation.random_forest.voting import majority_vote
 
 
 @pytest.fixture(scope="module")

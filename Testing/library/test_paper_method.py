@@ -4,12 +4,12 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
+from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.contrasts import CONTRASTS
-from GliomaLib.imaging.study import prepare_study
 from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.paper.features import channel_features, normalize, voxel_features
+from GliomaLib.segmentation.random_forest.features import channel_features, normalize, voxel_features
 from GliomaLib.segmentation.relabeling import neighbour_share, relabel
 from GliomaLib.workflows.segmenting import SegmentOptions, segment
 from support.shapes import reordered, same_voxels

@@ -1,8 +1,8 @@
 import pytest
 
 from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.model_files import FORMAT_VERSION
 from GliomaLib.measures.overlap import dice
-from GliomaLib.model_files import FORMAT_VERSION
 from support.stored import FOLDERS, KINDS, result_of
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.tables import append_row, read_table, write_table
+from GliomaLib.imaging.tables import append_row, read_table, write_table
 
 CLEAN = "case,age,labels\nMüller,52.5,1 3\nb,,3\n"
 SAVED = {

@@ -3,12 +3,12 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.models import METHODS
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.roles import TUMOUR_ROLES, Role
-from GliomaLib.imaging.tissue_maps import TissueMaps
 from GliomaLib.measures.overlap import dice
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 from support.data import DATA, check_case

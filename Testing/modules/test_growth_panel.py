@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.growth.models import load_cdm
 from GliomaLib.imaging.label_files import read_labels
-from GliomaLib.imaging.roles import CORE_ROLES, Role
 from support.shapes import ellipsoid
 
 

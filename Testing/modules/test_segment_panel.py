@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.overlap import dice
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.segmenting import SegmentOptions, segment
 from support.data import check_case
 from support.shapes import ellipsoid, reordered, same_voxels
@@ -304,7 +304,7 @@ def test_running_out_of_memory_is_said(user):
     from functools import partial
 
     from GliomaLib.errors import GliomaError
-    from GliomaLib.imaging.phantom import make_phantom
+    from GliomaLib.simulation.phantom import make_phantom
     from GliomaSlicerLib.job import Task, runAndWait
 
     class Huge:

@@ -1,7 +1,7 @@
 import pytest
 
+from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.imaging.label_files import read_labels
-from GliomaLib.imaging.roles import PART_ROLES, Role
 from support.shapes import ellipsoid
 from support.stored import FOLDERS
 

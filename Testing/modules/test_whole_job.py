@@ -3,9 +3,9 @@ import re
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, Role
 from GliomaLib.imaging.label_files import read_labels, write_labels
-from GliomaLib.imaging.phantom import make_phantom
-from GliomaLib.imaging.roles import CORE_ROLES, PART_ROLES, Role
+from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.growth_pairs import read_pairs
 from support.data import ROOT
 from support.shapes import ellipsoid, relabelled

@@ -4,11 +4,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from GliomaLib.imaging.augmentation import smooth_field, warped, with_bias, with_noise
-from GliomaLib.imaging.filters import bounding_box, fill_holes, gaussian
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.registration import matrix_of
-from GliomaLib.imaging.symmetry import find_midline
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.core.filters import bounding_box, fill_holes, gaussian
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.registration import matrix_of
+from GliomaLib.simulation.augmentation import smooth_field, warped, with_bias, with_noise
 
 THICKNESS = {"t1": 3, "t1c": 3, "t2": 5, "flair": 5}
 # Outward from the brain: where each layer ends in mm, and its brightness against the brain's in T1, T1C, T2 and FLAIR.

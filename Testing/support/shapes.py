@@ -4,10 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from GliomaLib.imaging.grids import Grid
-from GliomaLib.imaging.labels import LabelMap
-from GliomaLib.imaging.roles import Role
-from GliomaLib.imaging.tissue_maps import TissueMaps
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.measures.measurement import measure
 
 

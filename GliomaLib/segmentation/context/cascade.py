@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.threads import THREADS, in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.forest.boosted import BoostedForest
-from GliomaLib.parallel import THREADS, in_threads
-from GliomaLib.progress import Progress, quiet
-from GliomaLib.segmentation.context.features import Context, Table, first_table, on_fine_grid
+from GliomaLib.segmentation.context.boosted_trees import BoostedForest
+from GliomaLib.segmentation.context.features.stages import Context, Table, first_table, on_fine_grid
 from GliomaLib.segmentation.context.scan import Scan
 
 STEPS = ("Finding the tumour", "Weighing its surroundings", "Tracing its edges")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.imaging.filters import gaussian, over_cube
+from GliomaLib.core.filters import gaussian, over_cube
 
 NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 _POSSIBLE, _LIKELY, _SURE = 0.02, 0.4, 0.8

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from GliomaLib.core.contrasts import CONTRASTS, listed
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
-from GliomaLib.forest.boosted import BoostedForest
-from GliomaLib.imaging.contrasts import CONTRASTS, listed
-from GliomaLib.imaging.filters import bounding_box
-from GliomaLib.imaging.study import Study
-from GliomaLib.model_files import Arrays, Metadata, nested, require, under
-from GliomaLib.progress import Progress, quiet
+from GliomaLib.imaging.model_files import Arrays, Metadata, nested, require, under
+from GliomaLib.segmentation.context.boosted_trees import BoostedForest
 from GliomaLib.segmentation.context.cascade import STEPS, Cascade, Stage
 from GliomaLib.segmentation.context.cleanup import ENHANCING, credible_lesions, name_parts
 from GliomaLib.segmentation.context.scan import Scan

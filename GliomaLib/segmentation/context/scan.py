@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from GliomaLib.imaging.filters import halve
-from GliomaLib.imaging.symmetry import Plane, midsagittal_plane
-from GliomaLib.parallel import in_threads
+from GliomaLib.anatomy.midline import Plane, midsagittal_plane
+from GliomaLib.core.filters import halve
+from GliomaLib.core.threads import in_threads
 
 
 @dataclass(frozen=True)

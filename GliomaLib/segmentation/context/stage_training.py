@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from GliomaLib.forest.boosted import BoostedForest, average
-from GliomaLib.forest.boosting import BinnedSamples, Boosting, boost
-from GliomaLib.imaging.filters import gaussian, halve
-from GliomaLib.parallel import in_threads
-from GliomaLib.progress import Progress, parts, span
+from GliomaLib.core.filters import gaussian, halve
+from GliomaLib.core.progress import Progress, parts, span
+from GliomaLib.core.threads import in_threads
+from GliomaLib.segmentation.context.boosted_trees import BoostedForest, average
+from GliomaLib.segmentation.context.boosting import BinnedSamples, Boosting, boost
 from GliomaLib.segmentation.context.cascade import Cascade, Stage, Task
-from GliomaLib.segmentation.context.features import on_fine_grid
+from GliomaLib.segmentation.context.features.stages import on_fine_grid
 from GliomaLib.segmentation.context.scan import Scan
 
 # For each of a stage's forests: the depths that it learns from, and those that it calls positive.

@@ -5,20 +5,20 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.progress import Progress, parts, quiet, span
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.forest.boosting import Boosting
-from GliomaLib.imaging.augmentation import as_from_a_clinic
 from GliomaLib.imaging.cases import find_scans
-from GliomaLib.imaging.contrasts import CONTRASTS
-from GliomaLib.imaging.roles import CORE_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.parallel import in_threads
-from GliomaLib.progress import Progress, parts, quiet, span
+from GliomaLib.segmentation.context.boosting import Boosting
 from GliomaLib.segmentation.context.model import ContextModel
 from GliomaLib.segmentation.context.scan import Scan
 from GliomaLib.segmentation.context.stage_training import Example, StagePlan, train_cascade
 from GliomaLib.segmentation.context.variation import stretched, with_other_conspicuity, with_second_lesion
 from GliomaLib.segmentation.labelled_cases import LabelledCase, patient_numbers
 from GliomaLib.segmentation.relabeling import Relabeling
+from GliomaLib.simulation.augmentation import as_from_a_clinic
 
 RELABELING = Relabeling(cube=3, theta=0.45)
 # In the order of preference. Any subset with FLAIR or T2 holds one of them.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from GliomaLib.imaging.filters import along_axes, bounding_box, gaussian
+from GliomaLib.core.filters import along_axes, bounding_box, gaussian
 
 Channels = dict[str, np.ndarray]
 

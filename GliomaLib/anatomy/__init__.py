@@ -1,0 +1,1 @@
+"""Normal anatomy: the atlas, the midline and tissue maps."""

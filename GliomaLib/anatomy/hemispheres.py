@@ -1,0 +1,35 @@
+"""Where the hemispheres meet. The fissure bends, most of all beside a tumour, so the mid-sagittal plane will not do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.grids import Grid
+
+_MM = 2.0
+_SURELY_ONE_SIDE_MM = 5.0
+
+
+def fissure_distance(tissues: TissueMaps, lesions: Sequence[sitk.Image]) -> sitk.Image:
+    """Millimetres to the left of the surface midway between the two sides' white matter.
+
+    A lesion that lies mostly on one side belongs to it, even where it bulges across the plane.
+    """
+    grid = Grid.of(tissues.brain).isotropic(_MM)
+    left_of_plane = find_midline(tissues.gm + 2 * tissues.wm + 0.3 * tissues.csf).distances(grid)
+    lesion = np.any([grid.sample(image) > 0.4 for image in lesions], axis=0)
+    white = grid.sample(tissues.wm) > 0.6
+    distances = []
+    for side in (left_of_plane, -left_of_plane):
+        own = (white | lesion) & (side > _SURELY_ONE_SIDE_MM)
+        if lesion.any():
+            share = np.mean(side[lesion] > 0)
+            own = own | lesion if share > 0.8 else own & ~lesion if share < 0.2 else own
+        if not own.any():
+            return grid.image(left_of_plane)
+        distances.append(ndimage.distance_transform_edt(~own) * _MM)
+    return grid.image(((distances[1] - distances[0]) / 2).astype(np.float32))

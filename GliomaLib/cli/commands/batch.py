@@ -1,0 +1,40 @@
+import argparse
+from pathlib import Path
+
+from GliomaLib.cli import options
+from GliomaLib.cli.printing import progress_bar
+from GliomaLib.core.threads import THREADS
+
+
+def add_to(commands: options.Commands) -> None:
+    parser = options.add_command(commands, "batch", "Segment and measure a cohort. Run it again to resume.", run)
+    parser.add_argument("cases", type=Path, metavar="CASES", help="a folder of case folders, or a CSV table")
+    options.add_method(parser)
+    options.add_skip_checks(parser)
+    parser.add_argument(
+        "--jobs",
+        type=options.positive,
+        default=min(THREADS, 4),
+        metavar="N",
+        help="cases at once (default: %(default)s)",
+    )
+    options.add_out(parser, "DIR", "where the label maps and results.csv go")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from GliomaLib.workflows.batch import RESULTS, run_batch
+
+    with progress_bar() as progress:
+        rows = run_batch(
+            arguments.cases,
+            arguments.out,
+            options.segment_options(arguments),
+            arguments.theta,
+            arguments.jobs,
+            progress,
+        )
+    failed = [row for row in rows if row["status"] == "failed"]
+    for row in failed:
+        print(f"{row['case']} failed: {row['message']}")
+    print(f"{len(rows) - len(failed)} of {len(rows)} cases done. See {arguments.out / RESULTS}.")
+    return 1 if failed else 0

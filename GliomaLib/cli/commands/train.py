@@ -1,0 +1,52 @@
+import argparse
+
+from GliomaLib.cli import learning_options, options
+from GliomaLib.cli.printing import print_table, progress_bar
+from GliomaLib.core.progress import span
+from GliomaLib.imaging.outputs import check_output
+
+_SUFFIX = (".glioma",)
+
+
+def add_to(commands: options.Commands) -> None:
+    kinds = options.add_command(commands, "train", "Train a model on your own data.", None).add_subparsers(
+        required=True, metavar="KIND"
+    )
+    segment = options.add_command(kinds, "segment", "Train a segmentation model on labelled cases.", run_segment)
+    learning_options.add_cases(segment)
+    segment.add_argument("--method", choices=("context", "paper"), default="context", help="default: context")
+    growth = options.add_command(kinds, "growth", "Train a CDM on pairs of scans.", run_growth)
+    learning_options.add_pairs(growth)
+    for parser in (segment, growth):
+        options.add_out(parser, "F.glioma", "the model file")
+
+
+def run_segment(arguments: argparse.Namespace) -> None:
+    from GliomaLib.segmentation.models import save_segmentation_model
+
+    check_output(arguments.out, options.input_paths(arguments), _SUFFIX)
+    cases = learning_options.labelled_cases(arguments)
+    with progress_bar() as progress:
+        model = learning_options.train_segmentation(arguments, cases, arguments.contrasts, progress)
+    save_segmentation_model(model, arguments.out)
+    if model.method == "paper":
+        print("Out of bag: {out_of_bag_accuracy:.1%} of {out_of_bag_voxels:,} voxels correct.".format(**model.training))
+    print(f"Trained on {len(cases)} cases. Wrote {arguments.out}.")
+
+
+def run_growth(arguments: argparse.Namespace) -> None:
+    from GliomaLib.growth.cdm.training import information_gains, train_cdm
+    from GliomaLib.workflows.growth_pairs import read_pairs
+
+    check_output(arguments.out, options.input_paths(arguments), _SUFFIX)
+    with progress_bar() as progress:
+        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.5))
+        model = train_cdm(pairs, learning_options.recipes(arguments), arguments.choose, span(progress, 0.5, 1))
+    model.save(arguments.out)
+    print_table(
+        [{"Feature": name, "Information gain (bits)": gain} for name, gain in information_gains(pairs).items()][:10]
+    )
+    print(
+        f"Trained {' + '.join(model.training['recipes'])} on {len(pairs)} pairs, with {len(model.features)} features."
+    )
+    print(f"It needs: {', '.join(sorted(model.inputs)) or 'only the tumour'}. Wrote {arguments.out}.")

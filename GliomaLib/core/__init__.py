@@ -1,0 +1,1 @@
+"""What every layer uses: grids, studies, label maps, filters and registration."""

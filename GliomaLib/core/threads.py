@@ -1,0 +1,34 @@
+"""Threads: NumPy, SciPy, SimpleITK and the compiled trees all release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from GliomaLib.core.progress import Progress, quiet
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each thread holds whole volumes, so more would cost memory for little gain.
+THREADS = min(os.cpu_count() or 1, 8)
+
+# Matrix products run inside our own threads, where a second pool only competes. Read when NumPy loads.
+SINGLE_THREADED_BLAS = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+# ITK's NIfTI, MetaImage and DICOM code keeps global state: two threads in it now and then corrupt the heap.
+ITK_FILES = threading.RLock()
+
+
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = quiet, step: str = ""
+) -> list[Result]:
+    """`function` of each item, in order."""
+    listed = list(items)
+    results = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        for result in pool.map(function, listed):
+            results.append(result)
+            progress(len(results) / len(listed), step)
+    return results

@@ -1,0 +1,1 @@
+"""Scoring protocols for segmentation and growth."""

@@ -1,0 +1,186 @@
+"""Scoring segmentation on labelled cases: a given model, cross-validation, and the paper's sweeps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.progress import Progress, parts, quiet, span
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.study import Study
+from GliomaLib.errors import GliomaError
+from GliomaLib.evaluation.summaries import Rows, means_by
+from GliomaLib.imaging.tables import write_table
+from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
+from GliomaLib.reporting import charts
+from GliomaLib.reporting.pictures import save_picture
+from GliomaLib.reporting.segment_pictures import error_mosaic
+from GliomaLib.segmentation.field import Source, field_of
+from GliomaLib.segmentation.labelled_cases import LabelledCase, patient_numbers
+from GliomaLib.segmentation.models import SegmentationModel
+from GliomaLib.segmentation.random_forest.bagging import ForestSettings
+from GliomaLib.segmentation.random_forest.features import voxel_features
+from GliomaLib.segmentation.random_forest.training import fit_paper_model, sample_voxels
+from GliomaLib.segmentation.relabeling import Prediction, neighbour_share, relabel
+
+Trainer = Callable[[list[LabelledCase], Progress], SegmentationModel]
+"""Gives the model to test, from the cases that it may learn from."""
+
+_THETAS = [round(step * 0.05, 2) for step in range(21)]
+_CUBES = (3, 5, 7, 9, 11, 13)
+
+
+def split(cases: list[LabelledCase], folds: int) -> list[tuple[list[LabelledCase], list[LabelledCase]]]:
+    """(training, test) for each fold, by patient. Two folds are the paper's odd and even; one tests every case."""
+    numbers = patient_numbers(cases)
+    if not 1 <= folds <= max(numbers) + 1:
+        raise GliomaError(
+            f"{max(numbers) + 1} patient(s) cannot be split into {folds} folds. Add cases, or use fewer folds."
+        )
+    return [
+        (
+            [case for case, number in zip(cases, numbers, strict=True) if number % folds != fold],
+            [case for case, number in zip(cases, numbers, strict=True) if number % folds == fold],
+        )
+        for fold in range(folds)
+    ]
+
+
+def evaluate_segmentation(
+    cases: list[LabelledCase],
+    trainer: Trainer,
+    folds: int,
+    out: Path,
+    theta: float | None = None,
+    contrasts: tuple[str, ...] = CONTRASTS,
+    progress: Progress = quiet,
+) -> Rows:
+    """Write tables and figures to `out`, and return the summary."""
+    rows, by_theta, by_cube = [], [], []
+    for (training, test), report in parts(split(cases, folds), progress):
+        learning = 0.8 if training else 0.0
+        model = trainer(training, span(report, 0, learning))
+        chosen = model.relabeling.theta if theta is None else theta
+        for case, step in parts(test, span(report, learning, 1)):
+            step(0, f"Scoring {case.name}")
+            study, truth = case.load(only=contrasts)
+            prediction = model.predict(study)
+            true = truth.on(study.grid).mask(*TUMOUR_ROLES)
+            field = field_of(prediction, study, chosen, Source(model.method, prediction.contrasts))
+            scores = _scores(field.labels().on(truth.grid), truth, study) | _scores_before(
+                prediction, true, study.brain
+            )
+            rows.append({"case": case.name, "dataset": case.site, **scores})
+            by_theta += _theta_sweep(prediction, true)
+            for cube in _CUBES if model.method == "paper" else ():
+                by_cube.append(
+                    {
+                        "cube": cube,
+                        "dice": dice(relabel(neighbour_share(prediction.votes, study.brain, cube), chosen), true),
+                    }
+                )
+            save_picture(error_mosaic(relabel(prediction.share, chosen), true), out / "slices" / f"{case.name}.png")
+
+    summary = _summary(rows)
+    by_theta = means_by(by_theta, ["theta"], ["dice", "dice_positives_only", "dice_negatives_only"])
+    tables = {"cases": rows, "summary": summary, "theta": by_theta, "cube": means_by(by_cube, ["cube"], ["dice"])}
+    for name, table in tables.items():
+        if table:
+            write_table(out / f"{name}.csv", table)
+    charts.sorted_scores(rows, out / "sorted-scores.png")
+    charts.theta_curves(by_theta, out / "theta.png")
+    charts.relabeling_effect(rows, out / "relabeling.png")
+    return summary
+
+
+def _scores(predicted: LabelMap, truth: LabelMap, study: Study) -> dict[str, Any]:
+    found, true = predicted.mask(*TUMOUR_ROLES), truth.mask(*TUMOUR_ROLES)
+    brain = truth.grid.sample_labels(study.grid.image(study.brain)) > 0
+    scores = {"true_ml": true.sum() * truth.grid.voxel_ml, "predicted_ml": found.sum() * truth.grid.voxel_ml}
+    regions: dict[str, tuple[Role, ...]] = {"whole": TUMOUR_ROLES}
+    if predicted.names(Role.ENHANCING) and truth.names(Role.ENHANCING):
+        regions |= {"core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
+    for name, roles in regions.items():
+        masks = predicted.mask(*roles), truth.mask(*roles)
+        scores |= {
+            f"dice_{name}": dice(*masks),
+            f"hd95_{name}_mm": hausdorff_95(*masks, truth.grid.spacing[::-1].tolist()),
+        }
+    return scores | {"sensitivity": sensitivity(found, true), "specificity": specificity(found, true, brain)}
+
+
+def _scores_before(prediction: Prediction, true: np.ndarray, brain: np.ndarray) -> dict[str, Any]:
+    votes = prediction.votes
+    return {
+        "dice_before": dice(votes, true),
+        "sensitivity_before": sensitivity(votes, true),
+        "specificity_before": specificity(votes, true, brain),
+    }
+
+
+def _theta_sweep(prediction: Prediction, true: np.ndarray) -> Rows:
+    """The paper's figure 4 relabels the forest's positives and its negatives separately."""
+    involved = (prediction.share > 0) | prediction.votes | true
+    share, votes, true = prediction.share[involved], prediction.votes[involved], true[involved]
+    return [
+        {
+            "theta": theta,
+            "dice": dice(kept := relabel(share, theta), true),
+            "dice_positives_only": dice(votes & kept, true),
+            "dice_negatives_only": dice(votes | kept, true),
+        }
+        for theta in _THETAS
+    ]
+
+
+def _summary(rows: Rows) -> Rows:
+    scores = list(dict.fromkeys(name for row in rows for name in row if name not in ("case", "dataset")))
+    summary = means_by([{**row, "cases": "mean"} for row in rows], ["cases"], scores)
+    known = {name: [row[name] for row in rows if not np.isnan(row.get(name, np.nan))] for name in scores}
+    summary.append(
+        {"cases": "median", "n": len(rows), **{name: median(values) for name, values in known.items() if values}}
+    )
+    return summary + means_by(
+        [{**row, "cases": f"mean, {row['dataset']}"} for row in rows if row["dataset"]], ["cases"], scores
+    )
+
+
+def sweep_paper_forest(
+    cases: list[LabelledCase],
+    base: ForestSettings,
+    negative_shares: Sequence[float],
+    tree_counts: Sequence[int],
+    out: Path,
+    seed: int = 0,
+    progress: Progress = quiet,
+) -> Rows:
+    """The paper's figure 2: Dice before relabeling under the odd/even protocol, varying p_N and then n_T."""
+    variants = [replace(base, negative_share=share) for share in negative_shares]
+    variants = list(dict.fromkeys(variants + [replace(base, trees=count) for count in tree_counts]))
+    rows = []
+    for (training, test), report in parts(split(cases, 2), progress):
+        pools = sample_voxels(training, seed, span(report, 0, 0.1))
+        models = [
+            fit_paper_model(pools, [], settings, seed, step)
+            for settings, step in parts(variants, span(report, 0.1, 0.4))
+        ]
+        for case, step in parts(test, span(report, 0.4, 1)):
+            step(0, f"Scoring {case.name}")
+            study, truth = case.load(all_contrasts=True)
+            features, true = voxel_features(study.channels), truth.on(study.grid).mask(*TUMOUR_ROLES)
+            for settings, model in zip(variants, models, strict=True):
+                scores = {
+                    "dice_before": dice(model.classify(features), true),
+                    "out_of_bag": model.training["out_of_bag_accuracy"],
+                }
+                rows.append({"case": case.name, "p_n": settings.negative_share, "n_t": settings.trees, **scores})
+    summary = means_by(rows, ["p_n", "n_t"], ["dice_before", "out_of_bag"])
+    write_table(out / "sweep-cases.csv", rows)
+    write_table(out / "sweep.csv", summary)
+    charts.sweep_curves(rows, summary, base.negative_share, base.trees, out / "sweep.png")
+    return summary

@@ -1,1 +1,0 @@
-"""Decision trees: training, voting and storage. Knows nothing of images."""

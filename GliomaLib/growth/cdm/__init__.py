@@ -1,0 +1,1 @@
+"""Classification-based diffusion: its model, features and training."""

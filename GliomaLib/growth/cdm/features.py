@@ -1,0 +1,149 @@
+"""Section 3.1 of the growth paper: CDM's features, and section 4.1: its feature sets."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.anatomy.atlas import TISSUES, shipped_atlas
+from GliomaLib.core.filters import gaussian
+from GliomaLib.core.head import brightness
+from GliomaLib.core.registration import matrix_of
+from GliomaLib.growth.site import Site
+
+VOLUME_INCREASE = "volume increase"
+_IMAGES = ("t1", "t1c", "t2")
+_NEIGHBOURS = {
+    "inferior": (0, -1),
+    "superior": (0, 1),
+    "anterior": (1, -1),
+    "posterior": (1, 1),
+    "right": (2, -1),
+    "left": (2, 1),
+}
+
+Values = np.ndarray | float
+
+
+@dataclass(frozen=True)
+class Feature:
+    group: str
+    needs: str | None  # One of patient.INPUT_TITLES
+    compute: Callable[[Site], Values]
+    neighbour_of: tuple[str, str] | None = None  # The feature that it reads, and in which neighbour
+
+
+def _area(site: Site) -> float:
+    return site.mm**2 * sum(np.count_nonzero(np.diff(site.tumour, axis=axis)) for axis in range(3))
+
+
+def _ml(site: Site, mask: sitk.Image | None) -> float:
+    return (
+        0.0 if mask is None else np.count_nonzero(sitk.GetArrayViewFromImage(mask)) * site.patient.labels.grid.voxel_ml
+    )
+
+
+def _oedema_percentage(site: Site) -> float:
+    oedema = _ml(site, site.patient.oedema)
+    return 100 * oedema / (oedema + _ml(site, site.patient.tumour))
+
+
+def _coordinate(axis: int, site: Site) -> np.ndarray:
+    """In the template's space, so that it means the same in every patient."""
+    row = matrix_of(site.patient.to_atlas)[axis]
+    return site.grid.projected(row[:3], row[3])
+
+
+def _intensity(contrast: str, site: Site) -> np.ndarray:
+    study = site.patient.study
+    assert study is not None
+    return site.grid.sample(study.grid.image(brightness(study.channels[contrast])))
+
+
+def _template(layer: str, site: Site) -> np.ndarray:
+    return shipped_atlas().on(site.grid, layer, site.patient.to_atlas)
+
+
+def _density(mask: str, mm: float, site: Site) -> np.ndarray:
+    image = getattr(site.patient, mask)
+    # Beyond the site too, so that its extent changes nothing.
+    extra = int(4 * mm / site.mm) + 1
+    wider = Site(site.patient, site.grid.crop(tuple(slice(-extra, length + extra) for length in site.grid.shape)))
+    return gaussian(wider.mask(image), mm / site.mm)[(slice(extra, -extra),) * 3]
+
+
+@cache
+def catalogue() -> dict[str, Feature]:
+    features = {
+        "age": Feature("patient", "age", lambda site: site.patient.age or 0.0),
+        "volume-area ratio": Feature(
+            "tumour", None, lambda site: np.count_nonzero(site.tumour) * site.mm**3 / _area(site)
+        ),
+        "oedema percentage": Feature("tumour", None, _oedema_percentage),
+        VOLUME_INCREASE: Feature("tumour", None, lambda site: 0.0),  # Filled in by feature_table
+        "distance": Feature("voxel", None, lambda site: site.distance),
+        "distance-area ratio": Feature("voxel", None, lambda site: site.distance / _area(site)),
+        "oedema": Feature("voxel", None, lambda site: site.oedema),
+    }
+    for axis, name in enumerate("xyz"):
+        features[name] = Feature("coordinate", "template", partial(_coordinate, axis))
+    for name in TISSUES:
+        features[name] = Feature("tissue", "tissues", partial(_tissue, name))
+        features[f"template {name}"] = Feature("template tissue", "template", partial(_template, name))
+    for name in _IMAGES:
+        features[name] = Feature("voxel", name, partial(_intensity, name))
+        features[f"template {name}"] = Feature("voxel", "template", partial(_template, name))
+    for name in ("oedema", *TISSUES, "template t2", "template t1c"):
+        for side in _NEIGHBOURS:
+            own = features[name]
+            features[f"{side} {name}"] = Feature(own.group, own.needs, own.compute, (name, side))
+
+    features["log distance"] = Feature("shape", None, lambda site: np.log(site.distance + 1))
+    for mm in (3, 8):
+        features[f"tumour density {mm}"] = Feature("shape", None, partial(_density, "tumour", mm))
+        features[f"oedema density {mm}"] = Feature("shape", None, partial(_density, "oedema", mm))
+    return features
+
+
+def _tissue(name: str, site: Site) -> np.ndarray:
+    return np.asarray(getattr(site, name))
+
+
+def feature_set(name: str, inputs: Collection[str]) -> tuple[str, ...]:
+    """The set's features that `inputs` allow.
+
+    S0 is all that the paper names. S1 drops tissue types and coordinates, and S2 drops CSF. "shape" is ours: each
+    voxel's own S1 features plus smoothed outlines, and nothing constant over a patient, which few pairs cannot teach.
+    """
+
+    def belongs(feature_name: str, feature: Feature) -> bool:
+        if name == "shape":
+            return (
+                feature.group in ("voxel", "shape")
+                and not feature.neighbour_of
+                and feature_name != "distance-area ratio"
+            )
+        if name == "S1":
+            return feature.group in ("patient", "tumour", "voxel")
+        return feature.group != "shape" and (name == "S0" or not feature_name.endswith("csf"))
+
+    return tuple(
+        key for key, feature in catalogue().items() if belongs(key, feature) and feature.needs in (None, *inputs)
+    )
+
+
+def feature_table(site: Site, names: Sequence[str], voxels: np.ndarray, increase_ml: float) -> np.ndarray:
+    """(voxels, features) for flat indices of free voxels."""
+    _, height, width = site.grid.shape
+    volume = cache(lambda name: increase_ml if name == VOLUME_INCREASE else catalogue()[name].compute(site))
+    table = np.empty((len(names), len(voxels)), np.float32)
+    for column, name in zip(table, names, strict=True):
+        source, side = catalogue()[name].neighbour_of or (name, None)
+        axis, step = _NEIGHBOURS[side] if side else (0, 0)
+        values = volume(source)
+        column[:] = (
+            values.take(voxels + step * (height * width, width, 1)[axis]) if isinstance(values, np.ndarray) else values
+        )
+    return table.T

@@ -1,0 +1,1 @@
+"""The growth models that learn nothing."""

@@ -1,0 +1,1 @@
+"""From loaded scans to a Study: checks, alignment and the brain mask."""

@@ -1,0 +1,141 @@
+"""Bringing one scan of a head onto another, and noticing when that is needless or has failed."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.core.filters import gaussian, over_cube
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.head import foreground
+from GliomaLib.core.registration import REGISTRATION_MM, centroid, refine, rigid_start, without_outliers
+from GliomaLib.core.resampling import at_spacing
+from GliomaLib.errors import GliomaError, doubt
+
+# docs/clinical-scans.md has the figures behind these.
+MIN_AGREEMENT = 0.01
+CLEAR_AGREEMENT = 0.04  # No second start is needed.
+MIN_OUTLINE_DICE = 0.965
+MAX_GAIN_BY_SHIFTING = 0.02
+MAX_GAIN_WITH_ONE_OUTLINE = 0.08
+_ASIDE = 3
+
+
+class Aligner:
+    """Aligns scans to one fixed scan. Both come from `intake.tidied`."""
+
+    def __init__(self, fixed: sitk.Image, name: str) -> None:
+        self.name = name
+        self._original = fixed
+        coarse = without_outliers(at_spacing(fixed, REGISTRATION_MM))
+        self._grid = Grid.of(coarse)
+        self._fixed = array = sitk.GetArrayFromImage(coarse)
+        self._head = foreground(array)
+        # Any two heads agree at their outline, so only the inside is evidence.
+        inside = gaussian(self._head, 3.0) > 0.95
+        voxels = np.flatnonzero(inside)
+        if len(voxels) < 1000:
+            raise GliomaError(f"{name} shows too little of a head. Give the whole volume, and check its voxel size.")
+        self._voxels = voxels[:: 1 + len(voxels) // 25_000]
+        self._edges = _edges(gaussian(array, 0.7), self._voxels)
+        indices = np.array(np.unravel_index(self._voxels, array.shape)).T
+        thirds = sum(indices > border for border in np.percentile(indices, [33, 67], axis=0))
+        self._octants = (indices > indices.mean(axis=0)) @ np.array([4, 2, 1])
+        self._blocks = thirds @ np.array([9, 3, 1])
+
+    def align(
+        self, moving: sitk.Image, name: str, checks: bool = True, same_visit: bool = True
+    ) -> sitk.Transform | None:
+        """The rigid transform from the fixed scan's points to `moving`'s; None if they are aligned already."""
+        coarse = without_outliers(at_spacing(moving, REGISTRATION_MM))
+        here = self._grid.sample(coarse)
+        if same_visit and checks and (here.take(self._voxels) != 0).mean() < 0.2:
+            raise doubt(
+                f"{name} and {self.name} do not overlap. Give volumes of one study, with their original headers."
+            )
+        if same_visit and self._is_aligned(moving, here):
+            return None
+
+        # A copy for this thread, since ITK's pipeline writes to its inputs' regions.
+        fixed, centre = self._grid.image(self._fixed), centroid(self._head, self._grid)
+        tried = []
+        head = foreground(sitk.GetArrayFromImage(coarse))
+        targets = [centre, centroid(head, Grid.of(coarse))]
+        for target in targets if same_visit else targets[::-1]:
+            transform = rigid_start(centre, target)
+            # The outline makes registration sure, but it may be a mask's, so the inside alone has a say too.
+            for mask, levels in (
+                (over_cube(self._head, np.maximum, 5), (3, 1)),
+                (over_cube(self._head, np.minimum, 5), (1,)),
+            ):
+                transform = sitk.Euler3DTransform(transform)
+                refine(fixed, coarse, transform, mask, levels)
+                tried.append((self.agreement(self._grid.sample(coarse, transform=transform)), transform))
+            if max(tried[-2][0], tried[-1][0]) >= CLEAR_AGREEMENT:
+                break
+        agreement, best = max(tried, key=lambda attempt: attempt[0])
+        if agreement < MIN_AGREEMENT:
+            # In a very noisy scan the folds say nothing, and only the outline is left.
+            outlines = [
+                (self._outline_dice(Grid.of(coarse).image(head), transform), transform) for _, transform in tried
+            ]
+            overlap, best = max(outlines, key=lambda attempt: attempt[0])
+        if checks and agreement < MIN_AGREEMENT and overlap < MIN_OUTLINE_DICE:
+            raise doubt(
+                f"{name} could not be aligned with {self.name}: they do not seem to be the same head."
+                " Check that both are of this patient."
+            )
+        return best
+
+    def _outline_dice(self, head: sitk.Image, transform: sitk.Transform) -> float:
+        moved = self._grid.sample(head, transform=transform) > 0.5
+        return 2 * np.count_nonzero(moved & self._head) / (np.count_nonzero(moved) + np.count_nonzero(self._head))
+
+    def _is_aligned(self, moving: sitk.Image, sampled: np.ndarray) -> bool:
+        if not Grid.of(self._original).shares_lattice(Grid.of(moving)):
+            return False
+        gain = self.gain_by_shifting(sampled)
+        if gain < MAX_GAIN_BY_SHIFTING and self.agreement(sampled) >= MIN_AGREEMENT:
+            return True
+        if gain >= MAX_GAIN_WITH_ONE_OUTLINE:
+            return False
+        # Scans cut out with one mask were registered by someone, and labels may have been drawn on them as they are.
+        outside = sitk.GetArrayViewFromImage(self._original) == 0
+        return bool(outside.mean() > 0.2 and (outside != (Grid.of(self._original).sample(moving) == 0)).mean() < 0.002)
+
+    def agreement(self, moving: np.ndarray) -> float:
+        """How much better edges in both scans point the same way here than 6 mm aside, whatever the contrast.
+
+        All brains agree in their large shapes, which agree aside as well. Only one brain agrees in its folds.
+        """
+        smooth, (_, height, width) = gaussian(moving, 0.7), moving.shape
+        offsets = [_ASIDE * step for step in (0, width, -width, width * height, -width * height)]
+        here, *aside = (self._parallelism(smooth, offset, self._blocks) for offset in offsets)
+        return float(np.median(here - np.max(aside, axis=0)))
+
+    def gain_by_shifting(self, moving: np.ndarray) -> float:
+        """How much better the edges agree if each octant may move by a voxel, as under any shift or turn."""
+        smooth = gaussian(moving, 0.7)
+        _, height, width = moving.shape
+        offsets = (0, 1, -1, width, -width, width * height, -width * height)
+        scores = [self._parallelism(smooth, offset, self._octants) for offset in offsets]
+        return float((np.max(scores, axis=0) - scores[0]).mean())
+
+    def _parallelism(self, smooth: np.ndarray, offset: int, regions: np.ndarray) -> np.ndarray:
+        """The mean cos² between the scans' gradients in each region that both cover, weighted by their strength."""
+        edges = _edges(smooth, self._voxels + offset)
+        weights = np.bincount(regions, (edges**2).sum(axis=0) * (self._edges**2).sum(axis=0))
+        covered = np.bincount(regions, smooth.take(self._voxels) != 0) >= 0.5 * np.maximum(np.bincount(regions), 1)
+        means = np.bincount(regions, (edges * self._edges).sum(axis=0) ** 2) / (weights + 1e-9)
+        return means[covered] if covered.any() else means
+
+
+def _edges(smooth: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """Gradients, scaled so that every clear edge has about unit length and flat regions have none."""
+    _, height, width = smooth.shape
+    gradient = np.stack(
+        [
+            smooth.take(voxels + step, mode="clip") - smooth.take(voxels - step, mode="clip")
+            for step in (1, width, width * height)
+        ]
+    )
+    squared = (gradient**2).sum(axis=0)
+    return gradient / np.sqrt(squared + np.median(squared) + np.float32(1e-30))

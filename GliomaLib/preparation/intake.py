@@ -1,0 +1,55 @@
+"""The first step for any scan: canonical voxel order, zero background, and no finer than needed."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.resampling import shrunk
+from GliomaLib.errors import GliomaError, doubt
+from GliomaLib.imaging.dicom import MODALITY
+from GliomaLib.imaging.limits import check_volume
+
+
+def tidied(image: sitk.Image, name: str, checks: bool = True) -> sitk.Image:
+    """A float32 copy, cropped to where it has data, in which zero means no data."""
+    check_volume(image, name)
+    array, grid = sitk.GetArrayViewFromImage(image), Grid.of(image)
+    if checks and _is_ct(image):
+        raise doubt(f"{name} looks like a CT. Give an MR volume.")
+    background = _background(array)
+    data = array != background
+    if array.dtype.kind == "f":
+        data &= np.isfinite(array)
+    if not data.any():
+        raise GliomaError(f"{name} is blank: all its voxels have the same value. Export it again.")
+    box = bounding_box(data, 2)
+    values = np.zeros(data[box].shape, np.float32)
+    np.subtract(array[box], background, out=values, where=data[box], dtype=np.float32, casting="unsafe")
+    del data
+    if checks and len(np.unique(values[::3, ::3, ::3].ravel()[:: 1 + values.size // 500_000])) < 12:
+        raise doubt(f"{name} has only a few grey levels, like a mask or a label map. Give the MR volume.")
+    cropped = grid.crop(box).image(values)
+    del values
+    canonical = Grid.of(cropped).canonical()
+    if not np.array_equal(canonical.axes, Grid.of(cropped).axes):
+        cropped = canonical.image(canonical.sample(cropped))
+    return shrunk(cropped, 1.05)
+
+
+def _background(array: np.ndarray) -> np.generic:
+    """The value that fills the volume's edges, if one does: z-scoring, for one, moves it off zero."""
+    ends = [0, -1]
+    edges = np.concatenate([array[ends][:, ends], array[ends][:, :, ends], array[:, ends][:, :, ends]], axis=None)
+    values, counts = np.unique(np.nan_to_num(edges, posinf=0, neginf=0), return_counts=True)
+    background: np.generic = values[counts.argmax()] if counts.max() > 0.5 * len(edges) else array.dtype.type(0)
+    return background
+
+
+def _is_ct(image: sitk.Image) -> bool:
+    if image.HasMetaDataKey(MODALITY) and image.GetMetaData(MODALITY).strip() == "CT":
+        return True
+    sample = sitk.GetArrayViewFromImage(image)[::4, ::4, ::4]
+    air, soft_tissue = (sample > -1100) & (sample < -900), (sample > -100) & (sample < 100)
+    between = (sample > -800) & (sample < -200)
+    return bool(air.mean() > 0.1 and soft_tissue.mean() > max(0.04, 2 * between.mean()))

@@ -1,0 +1,67 @@
+"""Boosted oblivious trees: every node of a level asks the same question, so voting is a few array operations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from GliomaLib.imaging.model_files import Arrays, require, require_array
+
+MAX_DEPTH = 8  # A leaf's number fits one byte.
+_BLOCK = 1 << 17
+
+
+@dataclass(frozen=True)
+class BoostedForest:
+    """The log-odds of a sample is the sum of its leaves."""
+
+    features: np.ndarray  # (trees, depth) int16
+    thresholds: np.ndarray  # (trees, depth) float32; the first level is the leaf number's highest bit
+    leaves: np.ndarray  # (trees, 2 ** depth) float16
+
+    def probability(self, columns: np.ndarray) -> np.ndarray:
+        """The probability of the positive class for `columns`, (features, samples) float32."""
+        log_odds = np.zeros(columns.shape[1], np.float32)
+        trees = list(zip(self.features.tolist(), self.thresholds, self.leaves.astype(np.float32), strict=True))
+        for start in range(0, len(log_odds), _BLOCK):
+            block, total = columns[:, start : start + _BLOCK], log_odds[start : start + _BLOCK]
+            for features, thresholds, leaves in trees:
+                total += leaves.take(leaf_numbers(block, features, thresholds), mode="wrap")
+        return logistic(log_odds)
+
+    def to_arrays(self) -> Arrays:
+        return {"features": self.features, "thresholds": self.thresholds, "leaves": self.leaves}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, feature_count: int) -> "BoostedForest":
+        forest = cls(arrays["features"], arrays["thresholds"], arrays["leaves"])
+        trees, depth = forest.features.shape
+        require(trees > 0 and 0 < depth <= MAX_DEPTH, "a forest has no trees or is too deep")
+        require_array(forest.features, np.int16, (trees, depth), "features")
+        require_array(forest.thresholds, np.float32, (trees, depth), "thresholds")
+        require_array(forest.leaves, np.float16, (trees, 1 << depth), "leaves")
+        require(
+            forest.features.min() >= 0 and forest.features.max() < feature_count, "a tree asks for no known feature"
+        )
+        return forest
+
+
+def logistic(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+def leaf_numbers(columns: np.ndarray, features: Sequence[int], thresholds: np.ndarray) -> np.ndarray:
+    leaf = (columns[features[0]] > thresholds[0]).view(np.uint8)
+    for feature, threshold in zip(features[1:], thresholds[1:], strict=True):
+        leaf += leaf
+        leaf += (columns[feature] > threshold).view(np.uint8)
+    return leaf
+
+
+def average(forests: Sequence[BoostedForest]) -> BoostedForest:
+    """One forest whose log-odds is the mean of theirs."""
+    return BoostedForest(
+        np.concatenate([forest.features for forest in forests]),
+        np.concatenate([forest.thresholds for forest in forests]),
+        np.concatenate([forest.leaves for forest in forests]) / np.float16(len(forests)),
+    )

@@ -1,0 +1,1 @@
+"""What the cascade's trees look at."""

@@ -1,0 +1,21 @@
+"""Features of a 1 mm voxel. Scales in names are Gaussian σ in millimetres."""
+
+import numpy as np
+
+from GliomaLib.core.filters import WeightedMeans, double, gaussian, over_cube
+from GliomaLib.segmentation.context.features.appearance import Features
+
+
+def detail_features(name: str, values: np.ndarray, brain: WeightedMeans) -> Features:
+    narrow, wide = brain(values, 0.7), brain(values, 1.5)
+    yield f"{name} fine", values
+    yield f"{name} fine mean 0.7", narrow
+    yield f"{name} fine mean 1.5", wide
+    yield f"{name} fine detail", narrow - wide
+    yield f"{name} fine maximum", over_cube(values, np.maximum)
+    yield f"{name} fine minimum", over_cube(values, np.minimum)
+
+
+def interpolated_belief(name: str, belief: np.ndarray) -> Features:
+    yield f"{name} fine", double(belief)
+    yield f"{name} fine mean 2", double(gaussian(belief, 1))

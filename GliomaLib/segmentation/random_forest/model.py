@@ -1,0 +1,60 @@
+"""The paper's forest as a model that segments a study."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from GliomaLib.core.contrasts import CONTRASTS, listed
+from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.core.study import Study
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.model_files import Arrays, Metadata, require
+from GliomaLib.segmentation.random_forest.features import FEATURE_NAMES, VoxelFeatures, voxel_features
+from GliomaLib.segmentation.random_forest.tree import Tree, trees_from_arrays, trees_to_arrays
+from GliomaLib.segmentation.random_forest.voting import majority_vote
+from GliomaLib.segmentation.relabeling import Prediction, Relabeling, neighbour_share
+
+
+@dataclass(frozen=True)
+class PaperModel:
+    method: ClassVar[str] = "paper"
+    trees: list[Tree]
+    relabeling: Relabeling
+    training: Metadata
+
+    def usable(self, available: Collection[str]) -> tuple[str, ...]:
+        if missing := [name for name in CONTRASTS if name not in available]:
+            raise GliomaError(
+                f"The paper's method needs all four contrasts. Add {listed(missing)}, or use the context method."
+            )
+        return CONTRASTS
+
+    def classify(self, features: VoxelFeatures, shortcut: bool = True, progress: Progress = quiet) -> np.ndarray:
+        """The forest's labels, before relabeling."""
+        tumour = np.zeros(features.brain.shape, bool)
+        tumour[features.brain] = majority_vote(self.trees, features.columns.T, shortcut, progress)
+        return tumour
+
+    def predict(self, study: Study, progress: Progress = quiet) -> Prediction:
+        progress(0, "Computing features")
+        features = voxel_features(study.channels)
+        tumour = self.classify(features, progress=span(progress, 0.3, 0.95))
+        return Prediction(neighbour_share(tumour, features.brain, self.relabeling.cube), tumour, None, CONTRASTS)
+
+    def stored(self) -> tuple[Metadata, Arrays]:
+        metadata = {
+            "inputs": CONTRASTS,
+            "features": FEATURE_NAMES,
+            **self.relabeling.stored(),
+            "training": self.training,
+        }
+        return metadata, trees_to_arrays(self.trees)
+
+    @classmethod
+    def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "PaperModel":
+        require(tuple(metadata["features"]) == FEATURE_NAMES, "its features are not the paper's")
+        return cls(
+            trees_from_arrays(arrays, len(FEATURE_NAMES)), Relabeling.from_stored(metadata), dict(metadata["training"])
+        )

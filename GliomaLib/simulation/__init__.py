@@ -1,0 +1,1 @@
+"""Made-up scans, and made-up faults in real ones."""

@@ -1,0 +1,115 @@
+"""Rebuild everything in GliomaLib/assets. docs/development.md describes the data that it needs.
+
+usage: python Utilities/rebuild_assets.py DATA_DIR TABLES_DIR [atlas contrasts paper cdm context]
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+from GliomaLib.core.threads import SINGLE_THREADED_BLAS, in_threads
+
+os.environ.update(SINGLE_THREADED_BLAS)
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.anatomy import atlas
+from GliomaLib.anatomy.atlas_building import Subject, build_atlas
+from GliomaLib.cli.printing import progress_bar
+from GliomaLib.core.progress import span
+from GliomaLib.core.roles import TUMOUR_ROLES
+from GliomaLib.growth.cdm.training import train_cdm
+from GliomaLib.imaging.model_files import ASSETS
+from GliomaLib.imaging.tables import read_table, write_table
+from GliomaLib.preparation import contrast_check
+from GliomaLib.segmentation.context.training import train_context_model
+from GliomaLib.segmentation.labelled_cases import find_labelled_cases
+from GliomaLib.segmentation.models import save_segmentation_model
+from GliomaLib.segmentation.random_forest.bagging import ForestSettings
+from GliomaLib.segmentation.random_forest.training import train_paper_model
+from GliomaLib.simulation.augmentation import as_from_a_clinic
+from GliomaLib.workflows.growth_pairs import read_pairs
+
+
+def training_cases(data, tables):
+    # Unchecked, because the check for swapped contrasts is among the things being built.
+    return find_labelled_cases(data / "train", table=tables / "cases.csv", checks=False)
+
+
+def rebuild_atlas(data, tables, progress):
+    def subject(case):
+        study, labels = case.load(all_contrasts=True)
+        return Subject.of(study, labels.on(study.grid).mask(*TUMOUR_ROLES))
+
+    cases = training_cases(data, tables)
+    subjects = in_threads(subject, cases, span(progress, 0, 0.4), "Reading cases")
+    build_atlas(subjects, span(progress, 0.4, 1)).save(ASSETS / atlas.ASSET, [case.name for case in cases])
+
+
+def contrast_descriptions(cases, progress):
+    """For each case: as it is, and degraded."""
+
+    def describe(number):
+        study, _ = cases[number].load(all_contrasts=True)
+        degraded = as_from_a_clinic(study.channels, np.random.default_rng(number))
+        return [contrast_check.describe(channels, study.brain) for channels in (study.channels, degraded)]
+
+    return in_threads(describe, range(len(cases)), progress, "Describing contrasts")
+
+
+def rebuild_contrasts(data, tables, progress):
+    described = contrast_descriptions(training_cases(data, tables), progress)
+    contrast_check.ContrastClassifier.fit(each for both in described for each in both).save(
+        ASSETS / contrast_check.ASSET
+    )
+
+
+def rebuild_paper(data, tables, progress):
+    model = train_paper_model(training_cases(data, tables), ForestSettings(), progress=progress)
+    save_segmentation_model(model, ASSETS / "paper.glioma")
+
+
+def rebuild_context(data, tables, progress):
+    save_segmentation_model(
+        train_context_model(training_cases(data, tables), progress=progress), ASSETS / "context.glioma"
+    )
+
+
+def growth_table(data, tables):
+    """The pairs, with SRI24's maps for those in its space. Their headers lost the origin, so the maps' is moved."""
+    folder = data / "growth"
+    for name in atlas.TISSUES:
+        image = sitk.DICOMOrient(sitk.ReadImage(tables / "sri24" / f"{name}.nii.gz"), "LPS")
+        image.SetOrigin((0, 0, 0))
+        sitk.WriteImage(image, folder / f"sri24_{name}.nii.gz")
+    rows = [row.cells for row in read_table(tables / "pairs.csv", ["patient"])]
+    maps = {name: f"sri24_{name}.nii.gz" for name in atlas.TISSUES}
+    write_table(folder / "pairs.csv", [row | maps if row["dataset"].startswith("BraTS") else row for row in rows])
+    return folder / "pairs.csv"
+
+
+def rebuild_cdm(data, tables, progress):
+    train_cdm(read_pairs(growth_table(data, tables)), progress=progress).save(ASSETS / "cdm.glioma")
+
+
+STEPS = {
+    "atlas": rebuild_atlas,
+    "contrasts": rebuild_contrasts,
+    "paper": rebuild_paper,
+    "cdm": rebuild_cdm,
+    "context": rebuild_context,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds train/ and growth/")
+    parser.add_argument("tables", type=Path, help="holds cases.csv, pairs.csv and sri24/")
+    parser.add_argument("assets", nargs="*", default=list(STEPS))
+    arguments = parser.parse_args()
+    for step in arguments.assets:
+        started = time.perf_counter()
+        with progress_bar() as report:
+            STEPS[step](arguments.data, arguments.tables, report)
+        print(f"{step}: {time.perf_counter() - started:.0f} s", flush=True)
