@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.provenance import Caveat
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Study:
     brain: np.ndarray
     users_grid: Grid  # The reference contrast's, on which results come back
     notes: tuple[str, ...]  # What was done to the scans, for the user
+    warnings: tuple[Caveat, ...] = ()
 
     def image(self, contrast: str) -> sitk.Image:
         return self.grid.image(self.channels[contrast])

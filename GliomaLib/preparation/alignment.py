@@ -8,7 +8,7 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import foreground
 from GliomaLib.core.registration import REGISTRATION_MM, centroid, refine, rigid_start, without_outliers
 from GliomaLib.core.resampling import at_spacing
-from GliomaLib.errors import GliomaError, doubt
+from GliomaLib.errors import GliomaError, failed_check
 
 # docs/clinical-scans.md has the figures behind these.
 MIN_AGREEMENT = 0.01
@@ -20,7 +20,7 @@ _ASIDE = 3
 
 
 class Aligner:
-    """Aligns scans to one fixed scan. Both come from `intake.tidied`."""
+    """Aligns scans to one fixed scan. Both come from `intake.standardize_scan`."""
 
     def __init__(self, fixed: sitk.Image, name: str) -> None:
         self.name = name
@@ -48,7 +48,7 @@ class Aligner:
         coarse = without_outliers(at_spacing(moving, REGISTRATION_MM))
         here = self._grid.sample(coarse)
         if same_visit and checks and (here.take(self._voxels) != 0).mean() < 0.2:
-            raise doubt(
+            raise failed_check(
                 f"{name} and {self.name} do not overlap. Give volumes of one study, with their original headers."
             )
         if same_visit and self._is_aligned(moving, here):
@@ -79,7 +79,7 @@ class Aligner:
             ]
             overlap, best = max(outlines, key=lambda attempt: attempt[0])
         if checks and agreement < MIN_AGREEMENT and overlap < MIN_OUTLINE_DICE:
-            raise doubt(
+            raise failed_check(
                 f"{name} could not be aligned with {self.name}: they do not seem to be the same head."
                 " Check that both are of this patient."
             )

@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import WeightedMeans, gaussian, halve
 from GliomaLib.core.threads import in_threads
-from GliomaLib.errors import GliomaError, doubt
+from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, require_array, save_model
 
 ASSET = "contrasts.glioma"
@@ -95,10 +95,12 @@ def check_contrasts(channels: Mapping[str, np.ndarray], brain: np.ndarray) -> No
 
     for first, second in itertools.combinations(channels, 2):
         if rather(first, second) + rather(second, first) > SWAP_EVIDENCE:
-            raise doubt(f"{first.upper()} and {second.upper()} seem to be swapped. Give each as its own contrast.")
+            raise failed_check(
+                f"{first.upper()} and {second.upper()} seem to be swapped. Give each as its own contrast."
+            )
     for given, other in itertools.product(channels, CONTRASTS):
         # Alone, a T1 with bright vessels cannot be told from a T1C.
         if {given, other} != {"t1", "t1c"} and rather(given, other) > LONE_EVIDENCE:
-            raise doubt(
+            raise failed_check(
                 f"The volume given as {given.upper()} looks like {other.upper()}. Give each as its own contrast."
             )

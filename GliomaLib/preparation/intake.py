@@ -6,17 +6,17 @@ import SimpleITK as sitk
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.resampling import shrunk
-from GliomaLib.errors import GliomaError, doubt
+from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.dicom import MODALITY
 from GliomaLib.imaging.limits import check_volume
 
 
-def tidied(image: sitk.Image, name: str, checks: bool = True) -> sitk.Image:
+def standardize_scan(image: sitk.Image, name: str, checks: bool = True) -> sitk.Image:
     """A float32 copy, cropped to where it has data, in which zero means no data."""
     check_volume(image, name)
     array, grid = sitk.GetArrayViewFromImage(image), Grid.of(image)
     if checks and _is_ct(image):
-        raise doubt(f"{name} looks like a CT. Give an MR volume.")
+        raise failed_check(f"{name} looks like a CT. Give an MR volume.")
     background = _background(array)
     data = array != background
     if array.dtype.kind == "f":
@@ -28,7 +28,7 @@ def tidied(image: sitk.Image, name: str, checks: bool = True) -> sitk.Image:
     np.subtract(array[box], background, out=values, where=data[box], dtype=np.float32, casting="unsafe")
     del data
     if checks and len(np.unique(values[::3, ::3, ::3].ravel()[:: 1 + values.size // 500_000])) < 12:
-        raise doubt(f"{name} has only a few grey levels, like a mask or a label map. Give the MR volume.")
+        raise failed_check(f"{name} has only a few grey levels, like a mask or a label map. Give the MR volume.")
     cropped = grid.crop(box).image(values)
     del values
     canonical = Grid.of(cropped).canonical()

@@ -17,7 +17,7 @@ from GliomaLib.imaging.limits import check_volume
 from GliomaLib.preparation.alignment import Aligner
 from GliomaLib.preparation.brain_mask import extract_brain
 from GliomaLib.preparation.contrast_check import check_contrasts, check_distinct
-from GliomaLib.preparation.intake import tidied
+from GliomaLib.preparation.intake import standardize_scan
 from GliomaLib.preparation.skull import is_stripped
 
 WORKING_MM = 1.0
@@ -40,7 +40,9 @@ def prepare_study(
     if not names or len(names) != len(images):
         raise GliomaError(f"Give at least one scan, and call each one of {', '.join(CONTRASTS)}.")
     progress(0, "Checking the scans")
-    scans = dict(zip(names, in_threads(lambda name: tidied(images[name], name.upper(), checks), names), strict=True))
+    scans = dict(
+        zip(names, in_threads(lambda name: standardize_scan(images[name], name.upper(), checks), names), strict=True)
+    )
     check_distinct(scans)
     labelled = [name for name in names if labelled_on and labelled_on.shares_lattice(Grid.of(images[name]))]
     reference = reference_contrast(labelled or names)

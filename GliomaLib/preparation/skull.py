@@ -11,7 +11,7 @@ MIN_SHARE_OF_SKULL_RAYS = 0.5
 
 
 def is_stripped(image: sitk.Image) -> bool:
-    """For a scan from `intake.tidied`."""
+    """For a scan from `intake.standardize_scan`."""
     array, grid = sitk.GetArrayViewFromImage(image), Grid.of(image)
     return (
         int(np.count_nonzero(array)) * grid.voxel_ml < MAX_BRAIN_ML and skull_ray_share(image) < MIN_SHARE_OF_SKULL_RAYS

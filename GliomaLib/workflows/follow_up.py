@@ -20,7 +20,7 @@ from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import Correction, Measurements, measure
 from GliomaLib.measures.rano import SizeChange, size_change
 from GliomaLib.preparation.alignment import Aligner
-from GliomaLib.preparation.intake import tidied
+from GliomaLib.preparation.intake import standardize_scan
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
 
@@ -66,7 +66,7 @@ def measure_visit(visit: Visit, progress: Progress = quiet) -> Measurements:
     progress(0, "Measuring")
     if not visit.scans:
         return measure(visit.labels, None, visit.corrections)
-    scan = at_spacing(tidied(visit.scans[reference_contrast(visit.scans)], "The scan", checks=False), 2.0)
+    scan = at_spacing(standardize_scan(visit.scans[reference_contrast(visit.scans)], "The scan", checks=False), 2.0)
     labelled = visit.labels.on(Grid.of(scan)).mask(*Role) & foreground(sitk.GetArrayFromImage(scan))
     # Small lesions may fall between 2 mm voxels.
     if labelled.sum() * 0.008 < 0.7 * visit.labels.mask(*Role).sum() * visit.labels.grid.voxel_ml - 0.5:

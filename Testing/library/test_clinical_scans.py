@@ -9,7 +9,7 @@ from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.overlap import dice, sensitivity
 from GliomaLib.preparation.alignment import Aligner
-from GliomaLib.preparation.intake import tidied
+from GliomaLib.preparation.intake import standardize_scan
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
 from support.clinic import acquired, clinical_study, movement
@@ -31,8 +31,8 @@ def test_aligned_volumes_are_left_alone(real_scans):
 def test_a_known_movement_is_recovered_within_a_millimetre(real_scans, thickness):
     grid = Grid.of(real_scans["t1c"])
     moved = movement(np.random.default_rng(thickness), grid.centre())
-    found = Aligner(tidied(real_scans["t1c"], "T1C"), "T1C").align(
-        tidied(acquired(real_scans["t2"], thickness, moved), "T2"), "T2"
+    found = Aligner(standardize_scan(real_scans["t1c"], "T1C"), "T1C").align(
+        standardize_scan(acquired(real_scans["t2"], thickness, moved), "T2"), "T2"
     )
     for point in grid.centre() + 50 * np.eye(3):
         assert np.linalg.norm(moved.TransformPoint(found.TransformPoint(point.tolist())) - point) < 1
