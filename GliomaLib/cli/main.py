@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from GliomaLib import DISCLAIMER, __version__
 from GliomaLib.cli.commands import batch, compare, demo, evaluate, export, grow, measure, report, segment, train
+from GliomaLib.cli.printing import explained
 from GliomaLib.core.threads import SINGLE_THREADED_BLAS
 from GliomaLib.errors import GliomaError
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(parsed.run(parsed) or 0)
     except GliomaError as error:
-        print(f"glioma: {' '.join(str(error).split())}", file=sys.stderr)
+        print(f"glioma: {explained(error, parsed)}", file=sys.stderr)
     except MemoryError:
         print("glioma: Out of memory. Close other programs, or crop the volumes to the head.", file=sys.stderr)
     except KeyboardInterrupt:

@@ -1,10 +1,19 @@
 """Progress bars and tables in the terminal."""
 
+import argparse
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.errors import GliomaError
+
+
+def explained(error: GliomaError, arguments: argparse.Namespace) -> str:
+    """The message on one line, with the options for its remedy that this command has."""
+    offered = [f"--{name.replace('_', '-')}" for name in error.settings if name in arguments]
+    hint = f" See {', '.join(offered)}." if offered else ""
+    return " ".join(str(error).split()) + hint
 
 
 @contextmanager
