@@ -27,8 +27,8 @@ def fissure_distance(tissues: TissueMaps, lesions: Sequence[sitk.Image]) -> sitk
     for side in (left_of_plane, -left_of_plane):
         own = (white | lesion) & (side > _SURELY_ONE_SIDE_MM)
         if lesion.any():
-            share = np.mean(side[lesion] > 0)
-            own = own | lesion if share > 0.8 else own & ~lesion if share < 0.2 else own
+            fraction = np.mean(side[lesion] > 0)
+            own = own | lesion if fraction > 0.8 else own & ~lesion if fraction < 0.2 else own
         if not own.any():
             return grid.image(left_of_plane)
         distances.append(ndimage.distance_transform_edt(~own) * _MM)

@@ -72,7 +72,7 @@ def classify_t1(t1: np.ndarray, tissue: np.ndarray, priors: np.ndarray | None = 
 def _three_means(values: np.ndarray) -> tuple[np.ndarray, np.float32]:
     """k-means, darkest first, and the deviation within classes.
 
-    Grey matter is held to a likely share: in a T1 of low contrast, it would merge with white.
+    Grey matter is held to a likely fraction: in a T1 of low contrast, it would merge with white.
     """
     means = np.percentile(values, [6, 42, 84])
     for _ in range(25):

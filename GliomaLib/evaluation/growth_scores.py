@@ -25,7 +25,7 @@ class GrowthScore:
     paper_f: float  # With s = s₂ - s₁, which is less wherever part of the tumour receded
     paper_precision: float
     paper_recall: float
-    coverage: float  # The share of the later tumour inside a prediction as large as the 15 mm margin
+    coverage: float  # The fraction of the later tumour inside a prediction as large as the 15 mm margin
     stalled_at: int | None
 
 

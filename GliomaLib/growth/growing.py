@@ -14,11 +14,11 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.model import CdmModel
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival, GrowthModel
 from GliomaLib.growth.models import RULE_BASED, TITLES
 from GliomaLib.growth.patient import INPUT_TITLES, Patient
 from GliomaLib.growth.refinement import refined
-from GliomaLib.growth.site import Site
 
 GIVEN = -1
 
@@ -70,19 +70,19 @@ def grow(patient: Patient, model: GrowthModel, voxels: int, exact: bool = True, 
     if exact and voxels > room and patient.tissues is None:
         raise _too_large(voxels, room, grid, model)
 
-    site, arrival = _arrival(
+    domain, arrival = _arrival(
         patient, model, min(voxels, room), (voxels if increase is None else increase) * grid.voxel_ml
     )
     added = arrival.voxels[: min(voxels, room)]
     if exact and len(added) < voxels:
         raise _too_large(voxels, len(added), grid, model)
-    order = np.where(site.tumour, np.int32(GIVEN), np.int32(0))
+    order = np.where(domain.tumour, np.int32(GIVEN), np.int32(0))
     order.put(added, np.arange(1, len(added) + 1))
     box = bounding_box(order != 0)
-    target = grid.crop(grid.box_around(site.grid.crop(box).corners()))
+    target = grid.crop(grid.box_around(domain.grid.crop(box).corners()))
     stalled = arrival.stalled_at is not None and arrival.stalled_at < voxels
     return Growth(
-        target.image(target.sample_labels(site.grid.image(order))),
+        target.image(target.sample_labels(domain.grid.image(order))),
         grid,
         model.name,
         len(added),
@@ -102,7 +102,7 @@ def _too_large(voxels: int, room: int, grid: Grid, model: GrowthModel) -> Glioma
     )
 
 
-def _arrival(patient: Patient, model: GrowthModel, voxels: int, increase_ml: float) -> tuple[Site, Arrival]:
+def _arrival(patient: Patient, model: GrowthModel, voxels: int, increase_ml: float) -> tuple[Domain, Arrival]:
     """Work near the tumour first, and again further out if the growth came close to the edge."""
     grid = patient.labels.grid
     cubic = np.ptp(grid.spacing) < 1e-3 * grid.spacing.min()
@@ -114,17 +114,17 @@ def _arrival(patient: Patient, model: GrowthModel, voxels: int, increase_ml: flo
     slack = 3 * max(mm or 0, float(grid.spacing.max()))
     first_reach = 2.5 * (radii[1] - radii[0]) + 10 + slack
     for reach, surplus in ((first_reach, 1.15), (2 * first_reach, 1.5), (math.inf, 2), (math.inf, math.inf)):
-        site = source = Site.around(patient, None, reach)
+        domain = source = Domain.around(patient, None, reach)
         if mm is None:
-            arrival = found = model.arrival(site, voxels, increase_ml)
+            arrival = found = model.arrival(domain, voxels, increase_ml)
         else:
-            source = Site.around(patient, mm, reach)
+            source = Domain.around(patient, mm, reach)
             count = min(surplus * (voxels * grid.voxel_ml / source.grid.voxel_ml + 200), source.free.size)
             found = model.arrival(source, int(count), increase_ml)
-            arrival = refined(found, source, model.passable(source), site, model.passable(site))
+            arrival = refined(found, source, model.passable(source), domain, model.passable(domain))
         if len(arrival.voxels) >= voxels and source.distance.take(found.voxels).max(initial=0) < reach - slack:
             break
-    return site, arrival
+    return domain, arrival
 
 
 def usable_models(patient: Patient, cdm: CdmModel) -> list[GrowthModel]:

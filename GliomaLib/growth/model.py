@@ -5,12 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
-from GliomaLib.growth.site import Site
+from GliomaLib.growth.domain import Domain
 
 
 @dataclass(frozen=True)
 class Arrival:
-    voxels: np.ndarray  # Flat indices on the site's grid, earliest first
+    voxels: np.ndarray  # Flat indices on the domain's grid, earliest first
     stalled_at: int | None = None  # How many had joined when CDM first found none above τ
 
 
@@ -26,10 +26,10 @@ class GrowthModel(Protocol):
     def mm(self) -> float | None:
         """The voxel size that it must run at, if any."""
 
-    def passable(self, site: Site) -> np.ndarray:
+    def passable(self, domain: Domain) -> np.ndarray:
         """The voxels that it may add."""
 
-    def arrival(self, site: Site, count: int, increase_ml: float) -> Arrival:
+    def arrival(self, domain: Domain, count: int, increase_ml: float) -> Arrival:
         """The first `count` voxels, or all that it can reach. A larger count only lengthens the list."""
 
 

@@ -5,13 +5,15 @@ import itertools
 import numpy as np
 
 from GliomaLib.core.filters import over_cube
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
-from GliomaLib.growth.site import Site
 
 _UNREACHED = np.iinfo(np.int32).max
 
 
-def refined(arrival: Arrival, source: Site, source_passable: np.ndarray, target: Site, passable: np.ndarray) -> Arrival:
+def refined(
+    arrival: Arrival, source: Domain, source_passable: np.ndarray, target: Domain, passable: np.ndarray
+) -> Arrival:
     """A target voxel joins once half of its interpolation weight has, so later voxels never change an earlier one."""
     ranks = np.full(source.grid.shape, _UNREACHED, np.int32)
     ranks[source.tumour] = 0

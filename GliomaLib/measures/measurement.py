@@ -16,7 +16,7 @@ from GliomaLib.measures.diameters import Line, perpendicular_diameters
 
 MEASURABLE_MM = 10.0
 SMALLEST_LESION_ML = 0.02  # A speck counts in the volumes, but is not listed.
-_SHARE_FOR_ONE_SIDE = 0.8  # A large tumour pushes the falx past the midline.
+_FRACTION_FOR_ONE_SIDE = 0.8  # A large tumour pushes the falx past the midline.
 
 Correction = tuple[Line, Line]
 """A user's own longest and perpendicular diameters. They replace those of the lesion that they lie in."""
@@ -149,4 +149,4 @@ def _side(points: np.ndarray, midline: Midline | None) -> str | None:
     if midline is None:
         return None
     left = np.mean(points @ midline.normal > midline.offset)
-    return "left" if left >= _SHARE_FOR_ONE_SIDE else "right" if left <= 1 - _SHARE_FOR_ONE_SIDE else "both"
+    return "left" if left >= _FRACTION_FOR_ONE_SIDE else "right" if left <= 1 - _FRACTION_FOR_ONE_SIDE else "both"

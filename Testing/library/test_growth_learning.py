@@ -10,9 +10,9 @@ from GliomaLib.evaluation.growth_scores import score_growth
 from GliomaLib.growth.cdm.features import feature_set, feature_table
 from GliomaLib.growth.cdm.model import diffuse_by_probability
 from GliomaLib.growth.cdm.training import Pair, Recipe, fit_cdm, information_gains
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.models import RULE_BASED, load_cdm
 from GliomaLib.growth.patient import INPUT_TITLES, Patient
-from GliomaLib.growth.site import Site
 from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.tables import read_table
 from GliomaLib.preparation.pipeline import prepare_study
@@ -36,9 +36,9 @@ def test_features_of_a_cube_have_their_known_values():
     grid = centred_grid(20, (2, 2, 2))
     cube, oedema = np.zeros((2, *grid.shape), bool)
     cube[4:7, 4:7, 4:7] = oedema[4:7, 4:7, 8:11] = True
-    site = Site.around(Patient(tumour(grid, cube, oedema=oedema), tissues(grid, wm=True), age=61), 2.0, 20)
+    domain = Domain.around(Patient(tumour(grid, cube, oedema=oedema), tissues(grid, wm=True), age=61), 2.0, 20)
     voxel = np.ravel_multi_index(
-        site.grid.indices(grid.points(np.array([5, 5, 7]))).round().astype(int), site.grid.shape
+        domain.grid.indices(grid.points(np.array([5, 5, 7]))).round().astype(int), domain.grid.shape
     )
     expected = {"age": 61, "volume-area ratio": 1, "oedema percentage": 50, "volume increase": 3.5, "distance": 2}
     expected |= {
@@ -49,7 +49,7 @@ def test_features_of_a_cube_have_their_known_values():
         "wm": 1,
         "left gm": 0,
     }
-    assert feature_table(site, list(expected), np.array([voxel]), 3.5)[0] == pytest.approx(list(expected.values()))
+    assert feature_table(domain, list(expected), np.array([voxel]), 3.5)[0] == pytest.approx(list(expected.values()))
 
 
 def simulated_pair(seed):
@@ -65,11 +65,11 @@ def simulated_pair(seed):
     patient = Patient(
         labels, TissueMaps.from_probabilities(phantom.tissues), prepare_study(scans, checks=False), 50 + seed
     )
-    site = Site.around(patient, 2.0, 60)
-    q = 1 / (1 + np.exp(4 - 4 * site.wm - 4 * site.mask(grid.image(patches)) + 0.15 * site.distance))
-    grown = site.tumour.copy()
-    grown.put(diffuse_by_probability(site, q, 2500, 0.65, stop_at_stall=False).voxels, True)
-    return Pair(str(seed), str(seed), patient, tumour(site.grid, grown))
+    domain = Domain.around(patient, 2.0, 60)
+    q = 1 / (1 + np.exp(4 - 4 * domain.wm - 4 * domain.mask(grid.image(patches)) + 0.15 * domain.distance))
+    grown = domain.tumour.copy()
+    grown.put(diffuse_by_probability(domain, q, 2500, 0.65, stop_at_stall=False).voxels, True)
+    return Pair(str(seed), str(seed), patient, tumour(domain.grid, grown))
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ from GliomaLib.anatomy.tissue_maps import TissueMaps
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.model import diffuse_by_probability
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import METHODS, RULE_BASED, load_cdm, load_growth_model
 from GliomaLib.growth.patient import Patient
-from GliomaLib.growth.site import Site
 from support.shapes import centred_grid, coordinates, ellipsoid, relabelled, reordered, same_voxels, tissues, tumour
 
 STEPS = [step for axis in np.eye(3, dtype=int) for step in (axis, -axis)]
@@ -23,16 +23,16 @@ def added(patient, method, voxels):
     return grow(patient, load_growth_model(method), voxels).labels().mask(Role.ADDED)
 
 
-def figure_2(site, size, becomes_tumour):
+def figure_2(domain, size, becomes_tumour):
     """The paper's loop, a voxel at a time. `becomes_tumour(voxel, k)` gives a likelihood, or None."""
-    label, order = site.tumour.copy(), []
+    label, order = domain.tumour.copy(), []
     for _ in range(400):
         border = [
             (v, k)
-            for v in zip(*np.nonzero(site.free & ~label), strict=True)
+            for v in zip(*np.nonzero(domain.free & ~label), strict=True)
             if (k := sum(label[tuple(v + step)] for step in STEPS))
         ]
-        chosen = [(-p, site.distance[v], v) for v, k in border if (p := becomes_tumour(v, k)) is not None]
+        chosen = [(-p, domain.distance[v], v) for v, k in border if (p := becomes_tumour(v, k)) is not None]
         for _, _, voxel in sorted(chosen):
             label[voxel] = True
             order.append(np.ravel_multi_index(voxel, label.shape))
@@ -47,11 +47,11 @@ def test_the_fast_loop_equals_the_papers_figure_2(seed, method):
     kinds, seeds = random.integers(0, 3, grid.shape), random.random(grid.shape) < 0.03
     seeds[2, 2, 2] = True
     other = 0.6 * (kinds == 2)  # Not confident enough to be a barrier.
-    site = Site.around(Patient(tumour(grid, seeds), tissues(grid, kinds == 0, kinds == 1, other)), None, 10)
-    size, counts, q = int(random.integers(1, 100)), {}, random.random(site.grid.shape)
+    domain = Domain.around(Patient(tumour(grid, seeds), tissues(grid, kinds == 0, kinds == 1, other)), None, 10)
+    size, counts, q = int(random.integers(1, 100)), {}, random.random(domain.grid.shape)
 
     def grey_white(voxel, k):
-        rate = 10 if site.wm[voxel] else 2 if site.gm[voxel] else 1
+        rate = 10 if domain.wm[voxel] else 2 if domain.gm[voxel] else 1
         counts[voxel] = counts.get(voxel, 0) + rate
         return rate if counts[voxel] >= 10 else None
 
@@ -59,11 +59,11 @@ def test_the_fast_loop_equals_the_papers_figure_2(seed, method):
         return p if (p := 1 - (1 - q[voxel]) ** k) > 0.65 else None
 
     if method == "cdm":
-        fast = diffuse_by_probability(site, q, size, 0.65, stop_at_stall=True)
+        fast = diffuse_by_probability(domain, q, size, 0.65, stop_at_stall=True)
     else:
-        fast = RULE_BASED[method].arrival(site, size, 0)
+        fast = RULE_BASED[method].arrival(domain, size, 0)
     rule = {"ug": lambda voxel, k: 1, "gw": grey_white, "cdm": learned}[method]
-    assert fast.voxels.tolist() == figure_2(site, size, rule)
+    assert fast.voxels.tolist() == figure_2(domain, size, rule)
 
 
 def test_ug_is_repeated_dilation():

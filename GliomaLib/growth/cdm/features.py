@@ -11,7 +11,7 @@ from GliomaLib.anatomy.atlas import TISSUES, shipped_atlas
 from GliomaLib.core.filters import gaussian
 from GliomaLib.core.head import brightness
 from GliomaLib.core.registration import matrix_of
-from GliomaLib.growth.site import Site
+from GliomaLib.growth.domain import Domain
 
 VOLUME_INCREASE = "volume increase"
 _IMAGES = ("t1", "t1c", "t2")
@@ -31,61 +31,65 @@ Values = np.ndarray | float
 class Feature:
     group: str
     needs: str | None  # One of patient.INPUT_TITLES
-    compute: Callable[[Site], Values]
+    compute: Callable[[Domain], Values]
     neighbour_of: tuple[str, str] | None = None  # The feature that it reads, and in which neighbour
 
 
-def _area(site: Site) -> float:
-    return site.mm**2 * sum(np.count_nonzero(np.diff(site.tumour, axis=axis)) for axis in range(3))
+def _area(domain: Domain) -> float:
+    return domain.mm**2 * sum(np.count_nonzero(np.diff(domain.tumour, axis=axis)) for axis in range(3))
 
 
-def _ml(site: Site, mask: sitk.Image | None) -> float:
+def _ml(domain: Domain, mask: sitk.Image | None) -> float:
     return (
-        0.0 if mask is None else np.count_nonzero(sitk.GetArrayViewFromImage(mask)) * site.patient.labels.grid.voxel_ml
+        0.0
+        if mask is None
+        else np.count_nonzero(sitk.GetArrayViewFromImage(mask)) * domain.patient.labels.grid.voxel_ml
     )
 
 
-def _oedema_percentage(site: Site) -> float:
-    oedema = _ml(site, site.patient.oedema)
-    return 100 * oedema / (oedema + _ml(site, site.patient.tumour))
+def _oedema_percentage(domain: Domain) -> float:
+    oedema = _ml(domain, domain.patient.oedema)
+    return 100 * oedema / (oedema + _ml(domain, domain.patient.tumour))
 
 
-def _coordinate(axis: int, site: Site) -> np.ndarray:
+def _coordinate(axis: int, domain: Domain) -> np.ndarray:
     """In the template's space, so that it means the same in every patient."""
-    row = matrix_of(site.patient.to_atlas)[axis]
-    return site.grid.projected(row[:3], row[3])
+    row = matrix_of(domain.patient.to_atlas)[axis]
+    return domain.grid.projected(row[:3], row[3])
 
 
-def _intensity(contrast: str, site: Site) -> np.ndarray:
-    study = site.patient.study
+def _intensity(contrast: str, domain: Domain) -> np.ndarray:
+    study = domain.patient.study
     assert study is not None
-    return site.grid.sample(study.grid.image(brightness(study.channels[contrast])))
+    return domain.grid.sample(study.grid.image(brightness(study.channels[contrast])))
 
 
-def _template(layer: str, site: Site) -> np.ndarray:
-    return shipped_atlas().on(site.grid, layer, site.patient.to_atlas)
+def _template(layer: str, domain: Domain) -> np.ndarray:
+    return shipped_atlas().on(domain.grid, layer, domain.patient.to_atlas)
 
 
-def _density(mask: str, mm: float, site: Site) -> np.ndarray:
-    image = getattr(site.patient, mask)
-    # Beyond the site too, so that its extent changes nothing.
-    extra = int(4 * mm / site.mm) + 1
-    wider = Site(site.patient, site.grid.crop(tuple(slice(-extra, length + extra) for length in site.grid.shape)))
-    return gaussian(wider.mask(image), mm / site.mm)[(slice(extra, -extra),) * 3]
+def _density(mask: str, mm: float, domain: Domain) -> np.ndarray:
+    image = getattr(domain.patient, mask)
+    # Beyond the domain too, so that its extent changes nothing.
+    extra = int(4 * mm / domain.mm) + 1
+    wider = Domain(
+        domain.patient, domain.grid.crop(tuple(slice(-extra, length + extra) for length in domain.grid.shape))
+    )
+    return gaussian(wider.mask(image), mm / domain.mm)[(slice(extra, -extra),) * 3]
 
 
 @cache
 def catalogue() -> dict[str, Feature]:
     features = {
-        "age": Feature("patient", "age", lambda site: site.patient.age or 0.0),
+        "age": Feature("patient", "age", lambda domain: domain.patient.age or 0.0),
         "volume-area ratio": Feature(
-            "tumour", None, lambda site: np.count_nonzero(site.tumour) * site.mm**3 / _area(site)
+            "tumour", None, lambda domain: np.count_nonzero(domain.tumour) * domain.mm**3 / _area(domain)
         ),
         "oedema percentage": Feature("tumour", None, _oedema_percentage),
-        VOLUME_INCREASE: Feature("tumour", None, lambda site: 0.0),  # Filled in by feature_table
-        "distance": Feature("voxel", None, lambda site: site.distance),
-        "distance-area ratio": Feature("voxel", None, lambda site: site.distance / _area(site)),
-        "oedema": Feature("voxel", None, lambda site: site.oedema),
+        VOLUME_INCREASE: Feature("tumour", None, lambda domain: 0.0),  # Filled in by feature_table
+        "distance": Feature("voxel", None, lambda domain: domain.distance),
+        "distance-area ratio": Feature("voxel", None, lambda domain: domain.distance / _area(domain)),
+        "oedema": Feature("voxel", None, lambda domain: domain.oedema),
     }
     for axis, name in enumerate("xyz"):
         features[name] = Feature("coordinate", "template", partial(_coordinate, axis))
@@ -100,15 +104,15 @@ def catalogue() -> dict[str, Feature]:
             own = features[name]
             features[f"{side} {name}"] = Feature(own.group, own.needs, own.compute, (name, side))
 
-    features["log distance"] = Feature("shape", None, lambda site: np.log(site.distance + 1))
+    features["log distance"] = Feature("shape", None, lambda domain: np.log(domain.distance + 1))
     for mm in (3, 8):
         features[f"tumour density {mm}"] = Feature("shape", None, partial(_density, "tumour", mm))
         features[f"oedema density {mm}"] = Feature("shape", None, partial(_density, "oedema", mm))
     return features
 
 
-def _tissue(name: str, site: Site) -> np.ndarray:
-    return np.asarray(getattr(site, name))
+def _tissue(name: str, domain: Domain) -> np.ndarray:
+    return np.asarray(getattr(domain, name))
 
 
 def feature_set(name: str, inputs: Collection[str]) -> tuple[str, ...]:
@@ -134,10 +138,10 @@ def feature_set(name: str, inputs: Collection[str]) -> tuple[str, ...]:
     )
 
 
-def feature_table(site: Site, names: Sequence[str], voxels: np.ndarray, increase_ml: float) -> np.ndarray:
+def feature_table(domain: Domain, names: Sequence[str], voxels: np.ndarray, increase_ml: float) -> np.ndarray:
     """(voxels, features) for flat indices of free voxels."""
-    _, height, width = site.grid.shape
-    volume = cache(lambda name: increase_ml if name == VOLUME_INCREASE else catalogue()[name].compute(site))
+    _, height, width = domain.grid.shape
+    volume = cache(lambda name: increase_ml if name == VOLUME_INCREASE else catalogue()[name].compute(domain))
     table = np.empty((len(names), len(voxels)), np.float32)
     for column, name in zip(table, names, strict=True):
         source, side = catalogue()[name].neighbour_of or (name, None)

@@ -8,12 +8,12 @@ from scipy.special import expit
 
 from GliomaLib.growth.cdm.features import VOLUME_INCREASE, catalogue, feature_table
 from GliomaLib.growth.diffusion import diffuse
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
-from GliomaLib.growth.site import Site
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array, save_model
 
 TAU = 0.65
-_SHARE_WHEN_STALLED = 0.05
+_BORDER_FRACTION_WHEN_STALLED = 0.05
 
 
 def transition_probability(q: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def transition_probability(q: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return 1 - (1 - q) ** neighbours
 
 
-def diffuse_by_probability(site: Site, q: np.ndarray, count: int, tau: float, stop_at_stall: bool) -> Arrival:
+def diffuse_by_probability(domain: Domain, q: np.ndarray, count: int, tau: float, stop_at_stall: bool) -> Arrival:
     """Add the border voxels with p > τ. Once there are none, stop as the paper does, or add those with the highest q.
 
     By q and not by p, which favours the corners between voxels and so would fill out the tumour's bounding box.
@@ -33,10 +33,10 @@ def diffuse_by_probability(site: Site, q: np.ndarray, count: int, tau: float, st
         if p.max() > tau and not stalls:
             return p > tau, p
         stalls.append(total)
-        own, last = q.take(border), int((1 - _SHARE_WHEN_STALLED) * len(p))
+        own, last = q.take(border), int((1 - _BORDER_FRACTION_WHEN_STALLED) * len(p))
         return None if stop_at_stall else (own >= np.partition(own, last)[last], own)
 
-    voxels = diffuse(site.tumour, site.free_of_csf, site.distance, rule, count)
+    voxels = diffuse(domain.tumour, domain.free_of_csf, domain.distance, rule, count)
     return Arrival(voxels, stalls[0] if stalls else None)
 
 
@@ -64,19 +64,19 @@ class CdmModel:
     def depends_on_size(self) -> bool:
         return VOLUME_INCREASE in self.features
 
-    def passable(self, site: Site) -> np.ndarray:
-        return site.free_of_csf
+    def passable(self, domain: Domain) -> np.ndarray:
+        return domain.free_of_csf
 
-    def q(self, site: Site, table: np.ndarray) -> np.ndarray:
+    def q(self, domain: Domain, table: np.ndarray) -> np.ndarray:
         """q as a volume, from the feature table of the passable voxels."""
-        q = np.zeros(site.grid.shape)
+        q = np.zeros(domain.grid.shape)
         # Rounded, so that the order in which a sum was taken breaks no tie.
-        q[site.free_of_csf] = expit((table @ self.weights[:-1] + self.weights[-1]).round(3).clip(-30, 30))
+        q[domain.free_of_csf] = expit((table @ self.weights[:-1] + self.weights[-1]).round(3).clip(-30, 30))
         return q
 
-    def arrival(self, site: Site, count: int, increase_ml: float) -> Arrival:
-        table = feature_table(site, self.features, np.flatnonzero(site.free_of_csf), increase_ml)
-        return diffuse_by_probability(site, self.q(site, table), count, self.tau, self.stop_at_stall)
+    def arrival(self, domain: Domain, count: int, increase_ml: float) -> Arrival:
+        table = feature_table(domain, self.features, np.flatnonzero(domain.free_of_csf), increase_ml)
+        return diffuse_by_probability(domain, self.q(domain, table), count, self.tau, self.stop_at_stall)
 
     def save(self, path: Path) -> None:
         metadata = {"features": self.features, "inputs": sorted(self.inputs), "mm": self.mm, "tau": self.tau}

@@ -14,8 +14,8 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.features import VOLUME_INCREASE, catalogue, feature_table
 from GliomaLib.growth.cdm.features import feature_set as features_of
 from GliomaLib.growth.cdm.model import CdmModel, diffuse_by_probability
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.patient import Patient, growing_mask
-from GliomaLib.growth.site import Site
 
 TRAINING_MM = 2.0  # The paper's voxels are 8 mm³.
 _NEAR_PER_NEW_VOXEL = 4
@@ -57,25 +57,25 @@ class Pair:
         return self.later_tumour & ~growing_mask(self.patient.labels)
 
     @cached_property
-    def site(self) -> Site:
-        near = Site.around(self.patient, TRAINING_MM, 60)
+    def domain(self) -> Domain:
+        near = Domain.around(self.patient, TRAINING_MM, 60)
         reach = near.distance[near.mask(self.patient.labels.grid.image(self.later_tumour))].max(initial=0)
-        return Site.around(self.patient, TRAINING_MM, float(reach) + 12)
+        return Domain.around(self.patient, TRAINING_MM, float(reach) + 12)
 
     @cached_property
     def grown(self) -> np.ndarray:
-        """The later tumour on the site's grid."""
-        return self.site.mask(self.patient.labels.grid.image(self.later_tumour))
+        """The later tumour on the domain's grid."""
+        return self.domain.mask(self.patient.labels.grid.image(self.later_tumour))
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         names = [name for name, feature in catalogue().items() if feature.needs in (None, *self.patient.inputs)]
         increase_ml = np.count_nonzero(self.new_voxels) * self.patient.labels.grid.voxel_ml
-        table = feature_table(self.site, names, np.flatnonzero(self.site.free_of_csf), increase_ml)
+        table = feature_table(self.domain, names, np.flatnonzero(self.domain.free_of_csf), increase_ml)
         return dict(zip(names, table.T, strict=True))
 
     def table(self, features: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Features of the site's passable voxels."""
+        """Features of the domain's passable voxels."""
         return np.stack([self._columns[name][rows] for name in features], axis=1)
 
     @cached_property
@@ -84,14 +84,14 @@ class Pair:
 
         "near" is the voxels nearest to the first tumour, whatever became of them.
         """
-        site, passable = self.site, self.site.free_of_csf
-        distances = np.sort(site.distance[passable])
+        domain, passable = self.domain, self.domain.free_of_csf
+        distances = np.sort(domain.distance[passable])
         nearest = min(_NEAR_PER_NEW_VOXEL * int((self.grown & passable).sum()), len(distances) - 1)
-        first_growth = site.distance[self.grown & passable].min(initial=distances[-1])
+        first_growth = domain.distance[self.grown & passable].min(initial=distances[-1])
         regions = {
             "paper": ndimage.binary_dilation(self.grown, iterations=2),
-            "wide": ndimage.binary_dilation(self.grown | site.tumour, iterations=3),
-            "near": site.distance <= max(distances[nearest], first_growth + 2 * TRAINING_MM),
+            "wide": ndimage.binary_dilation(self.grown | domain.tumour, iterations=3),
+            "near": domain.distance <= max(distances[nearest], first_growth + 2 * TRAINING_MM),
         }
         random = np.random.default_rng(0)
         return {
@@ -105,7 +105,7 @@ def training_set(pairs: Sequence[Pair], recipe: Recipe) -> tuple[tuple[str, ...]
     features = features_of(recipe.features, set.intersection(*(pair.patient.inputs for pair in pairs)))
     features = tuple(name for name in features if recipe.volume_increase or name != VOLUME_INCREASE)
     samples = np.concatenate([pair.table(features, pair.training_rows[recipe.voxels]) for pair in pairs])
-    labels = np.concatenate([pair.grown[pair.site.free_of_csf][pair.training_rows[recipe.voxels]] for pair in pairs])
+    labels = np.concatenate([pair.grown[pair.domain.free_of_csf][pair.training_rows[recipe.voxels]] for pair in pairs])
     if labels.all() or not labels.any():
         raise GliomaError(
             "No tumour in the pairs grew. Check that time1 is the earlier scan, and check the label values."
@@ -181,9 +181,9 @@ def without_patient(pairs: Sequence[Pair], left_out: Pair) -> list[Pair]:
 def _coarse_f(model: CdmModel, pair: Pair) -> float:
     if not model.inputs <= pair.patient.inputs:
         return 0.0
-    new = pair.grown & ~pair.site.tumour
-    q = model.q(pair.site, pair.table(model.features))
-    arrival = diffuse_by_probability(pair.site, q, int(new.sum()), model.tau, stop_at_stall=False)
+    new = pair.grown & ~pair.domain.tumour
+    q = model.q(pair.domain, pair.table(model.features))
+    arrival = diffuse_by_probability(pair.domain, q, int(new.sum()), model.tau, stop_at_stall=False)
     return float(new.take(arrival.voxels).sum() / max(new.sum(), 1))
 
 
@@ -191,8 +191,8 @@ def information_gains(pairs: Sequence[Pair]) -> dict[str, float]:
     """Section 4.1: each S0 feature's information gain in bits, over its deciles, highest first."""
     features, samples, labels = training_set(pairs, Recipe("S0", volume_increase=True))
 
-    def entropy(share: np.ndarray) -> np.ndarray:
-        return (entr(share) + entr(1 - share)) / np.log(2)
+    def entropy(p: np.ndarray) -> np.ndarray:
+        return (entr(p) + entr(1 - p)) / np.log(2)
 
     gains = {}
     for name, values in zip(features, samples.T, strict=True):

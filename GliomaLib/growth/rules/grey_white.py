@@ -3,8 +3,8 @@
 import numpy as np
 
 from GliomaLib.growth.diffusion import diffuse
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
-from GliomaLib.growth.site import Site
 
 # In tenths, because ten additions of 0.1 do not reach 1.
 WHITE, GREY, OTHER = 10, 2, 1
@@ -15,17 +15,17 @@ class GreyWhiteGrowth:
     inputs = frozenset({"tissues"})
     mm = None
 
-    def passable(self, site: Site) -> np.ndarray:
-        return site.free
+    def passable(self, domain: Domain) -> np.ndarray:
+        return domain.free
 
-    def arrival(self, site: Site, count: int, increase_ml: float) -> Arrival:
-        other = 1 - site.gm - site.wm
-        white = site.wm >= np.maximum(site.gm, other)
-        rates = np.where(white, np.int8(WHITE), np.where(site.gm >= other, np.int8(GREY), np.int8(OTHER))).ravel()
+    def arrival(self, domain: Domain, count: int, increase_ml: float) -> Arrival:
+        other = 1 - domain.gm - domain.wm
+        white = domain.wm >= np.maximum(domain.gm, other)
+        rates = np.where(white, np.int8(WHITE), np.where(domain.gm >= other, np.int8(GREY), np.int8(OTHER))).ravel()
         counts = np.zeros(len(rates), np.int8)
 
         def rule(border: np.ndarray, neighbours: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray]:
             counts[border] += rates[border]
             return counts[border] >= WHITE, rates[border]
 
-        return Arrival(diffuse(site.tumour, site.free, site.distance, rule, count))
+        return Arrival(diffuse(domain.tumour, domain.free, domain.distance, rule, count))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from GliomaLib.growth.diffusion import diffuse
+from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
-from GliomaLib.growth.site import Site
 
 
 class UniformGrowth:
@@ -12,11 +12,11 @@ class UniformGrowth:
     inputs: frozenset[str] = frozenset()
     mm = None
 
-    def passable(self, site: Site) -> np.ndarray:
-        return site.free
+    def passable(self, domain: Domain) -> np.ndarray:
+        return domain.free
 
-    def arrival(self, site: Site, count: int, increase_ml: float) -> Arrival:
+    def arrival(self, domain: Domain, count: int, increase_ml: float) -> Arrival:
         def rule(border: np.ndarray, neighbours: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray]:
             return np.ones(len(border), bool), np.ones(len(border))
 
-        return Arrival(diffuse(site.tumour, site.free, site.distance, rule, count))
+        return Arrival(diffuse(domain.tumour, domain.free, domain.distance, rule, count))

@@ -14,12 +14,12 @@ CONFIDENT_CSF = 0.7
 
 
 @dataclass(frozen=True)
-class Site:
+class Domain:
     patient: Patient
     grid: Grid
 
     @classmethod
-    def around(cls, patient: Patient, mm: float | None, reach_mm: float) -> "Site":
+    def around(cls, patient: Patient, mm: float | None, reach_mm: float) -> "Domain":
         """All within reach of the tumour, on a canonical grid: of cubes of `mm`, or of the label's own voxels.
 
         The lattice is tied to the tumour, so neither the reach nor the extent of the file changes it.
@@ -43,9 +43,9 @@ class Site:
     def mask(self, image: sitk.Image | None) -> np.ndarray:
         if image is None:
             return np.zeros(self.grid.shape, bool)
-        share = self.grid.sample(image)
+        fraction = self.grid.sample(image)
         # Below a half, so that rounding decides nothing; and lower still for a lesion smaller than a voxel.
-        return share > min(0.499, 0.99 * share.max())
+        return fraction > min(0.499, 0.99 * fraction.max())
 
     @cached_property
     def tumour(self) -> np.ndarray:
