@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,6 +10,30 @@ import SimpleITK as sitk
 from GliomaLib.core.filters import Box
 
 _TOLERANCE_VOXELS = 0.01
+FORMS_KEY = "Glioma_nifti_forms"
+
+
+@dataclass(frozen=True, eq=False)
+class NiftiForms:
+    """The rest of a NIfTI header's geometry, which a result needs to lie on its scan in every program."""
+
+    qform_code: int
+    sform_code: int
+    to_qform: np.ndarray  # 4×4, from patient space to where the qform puts the same voxels
+
+    @classmethod
+    def parse(cls, text: str) -> "NiftiForms":
+        qform_code, sform_code, *matrix = text.split()
+        return cls(int(qform_code), int(sform_code), np.array(matrix, float).reshape(4, 4))
+
+    def text(self) -> str:
+        return " ".join(map(str, [self.qform_code, self.sform_code, *self.to_qform.ravel().tolist()]))
+
+    def slicer_shows_qform(self) -> bool:
+        """ITK takes an sform that differs from the qform only if it is rigid and coded as the scanner's."""
+        turn = self.to_qform[:3, :3]
+        rigid = np.allclose(turn @ turn.T, np.eye(3), atol=1e-4)
+        return not np.allclose(self.to_qform, np.eye(4), atol=1e-3) and not (self.sform_code == 1 and rigid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +43,13 @@ class Grid:
     size: tuple[int, ...]
     origin: np.ndarray
     axes: np.ndarray  # Column i is the step from one voxel to the next along index i.
+    forms: NiftiForms | None = None  # Of the NIfTI file that this grid comes from
 
     @classmethod
     def of(cls, image: sitk.Image) -> "Grid":
         axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-        return cls(image.GetSize(), np.array(image.GetOrigin()), axes)
+        forms = NiftiForms.parse(image.GetMetaData(FORMS_KEY)) if image.HasMetaDataKey(FORMS_KEY) else None
+        return cls(image.GetSize(), np.array(image.GetOrigin()), axes, forms)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,7 +90,7 @@ class Grid:
     def crop(self, box: Box) -> "Grid":
         """The part of this lattice in `box`, which may reach outside the grid."""
         size = tuple(int(part.stop - part.start) for part in box[::-1])
-        return Grid(size, self.points(np.array([part.start for part in box])), self.axes)
+        return replace(self, size=size, origin=self.points(np.array([part.start for part in box])))
 
     def box_around(self, points: np.ndarray, clip: bool = True) -> Box:
         """The voxels that span the points; with `clip`, those inside the grid, and at least one."""
@@ -82,7 +108,8 @@ class Grid:
         order = list(max(itertools.permutations(range(3)), key=lambda axes: np.abs(direction[range(3), axes]).sum()))
         size, axes = np.array(self.size)[order], self.axes[:, order]
         flipped = np.diag(axes) < 0
-        return Grid(tuple(size.tolist()), self.origin + axes @ (flipped * (size - 1)), axes * np.where(flipped, -1, 1))
+        origin = self.origin + axes @ (flipped * (size - 1))
+        return Grid(tuple(size.tolist()), origin, axes * np.where(flipped, -1, 1), self.forms)
 
     def isotropic(self, mm: float) -> "Grid":
         """A canonical grid of cubes over the same region. A grid that is one already keeps its voxels."""
@@ -92,7 +119,7 @@ class Grid:
         if np.allclose(axes, grid.axes, atol=1e-4 * mm):
             return grid
         size = np.maximum(np.ceil(np.array(grid.size) * grid.spacing / mm - _TOLERANCE_VOXELS), 1).astype(int)
-        return Grid(tuple(size.tolist()), grid.centre() - axes @ (size - 1) / 2, axes)
+        return Grid(tuple(size.tolist()), grid.centre() - axes @ (size - 1) / 2, axes, self.forms)
 
     def moved(self, matrix: np.ndarray) -> "Grid":
         """Under a 4×4 affine transform of patient space."""
@@ -114,10 +141,16 @@ class Grid:
     def image(self, array: np.ndarray) -> sitk.Image:
         """An array on this grid as an image."""
         image = sitk.GetImageFromArray(array.view(np.uint8) if array.dtype == bool else array, isVector=False)
+        self.place(image)
+        return image
+
+    def place(self, image: sitk.Image) -> None:
+        """Give an image of this size this geometry."""
         image.SetOrigin(self.origin.tolist())
         image.SetSpacing(self.spacing.tolist())
         image.SetDirection(self.direction.ravel().tolist())
-        return image
+        if self.forms:
+            image.SetMetaData(FORMS_KEY, self.forms.text())
 
     def sample(
         self,

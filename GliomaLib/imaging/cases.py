@@ -1,16 +1,66 @@
 """Case folders: which file is which contrast."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS, contrast_in_name, is_label_name
-from GliomaLib.core.threads import ITK_FILES
+from GliomaLib.core.threads import ITK_FILES, in_threads
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom import study_contrasts
-from GliomaLib.imaging.volumes import IMAGE_SUFFIXES, read_volume
+from GliomaLib.imaging.volumes import IMAGE_SUFFIXES, read_stack, read_volume, volume_files
+
+Source = Path | sitk.Image
+
+
+@dataclass(frozen=True)
+class Scans:
+    images: dict[str, sitk.Image]  # By contrast
+    brain_mask: sitk.Image | None = None
+
+
+@dataclass(frozen=True)
+class ScanFiles:
+    """A study that has been found but not read."""
+
+    sources: dict[str, Source]
+    stack: Path | None
+    order: tuple[str, ...]
+    brain_mask: Source | None
+    files: tuple[Path, ...]
+
+    @property
+    def contrasts(self) -> tuple[str, ...]:
+        return tuple(name for name in CONTRASTS if name in self.sources or name in self.order)
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        found = {name: self.sources.get(name, self.stack) for name in self.contrasts}
+        return {name: path for name, path in found.items() if isinstance(path, Path)}
+
+    def read(self) -> Scans:
+        images = (read_stack(self.stack, self.order) if self.stack else {}) | read_scans(self.sources)
+        mask = read_volume(self.brain_mask, "The brain mask") if isinstance(self.brain_mask, Path) else self.brain_mask
+        return Scans({name: images[name] for name in self.contrasts}, mask)
+
+
+def open_scans(
+    case: Path | None,
+    given: Mapping[str, Source] | None = None,
+    stack: Path | None = None,
+    order: Sequence[str] = (),
+    brain_mask: Source | None = None,
+) -> ScanFiles:
+    """Find a study's scans, without reading a voxel."""
+    if order and not stack:
+        raise GliomaError("An order of contrasts describes a 4D file. Give that file as the stack.", ("stack",))
+    sources = find_scans(case, given)
+    named = {name.upper(): path for name, path in sources.items()} | {"The stack": stack, "The brain mask": brain_mask}
+    files = [file for name, path in named.items() if isinstance(path, Path) for file in volume_files(path, name)]
+    return ScanFiles(dict(sources), stack, tuple(order), brain_mask, tuple(files))
 
 
 def _image_files(folder: Path) -> list[Path]:
@@ -48,8 +98,11 @@ def find_scans(folder: Path | None, given: Mapping[str, Path] | None = None) -> 
     return {contrast: scans[contrast] for contrast in CONTRASTS if contrast in scans}
 
 
-def read_scans(paths: Mapping[str, Path]) -> dict[str, sitk.Image]:
-    return {name: read_volume(path, name.upper()) for name, path in paths.items()}
+def read_scans(paths: Mapping[str, Source]) -> dict[str, sitk.Image]:
+    def read(name: str) -> sitk.Image:
+        return read_volume(paths[name], name.upper()) if isinstance(paths[name], Path) else paths[name]
+
+    return dict(zip(paths, in_threads(read, paths), strict=True))
 
 
 def find_label_file(folder: Path) -> Path:

@@ -1,7 +1,8 @@
-"""Limits on a volume's size, judged from its header alone."""
+"""Limits on what can be read, judged from a volume's path and header alone."""
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import SimpleITK as sitk
 
@@ -9,6 +10,8 @@ from GliomaLib.errors import GliomaError
 
 MAX_VOXELS = 300_000_000
 MAX_SIDE_MM = 600
+VOXEL_SIDE_MM = (0.05, 20)  # Wider than any scan of a human head, and narrow enough to catch metres and microns
+MAX_FINEST_SIDE_MM = 8  # Slices may be thick, but pixels are not: this catches a size that is ten times too large.
 
 
 def check_size(size: Sequence[int], what: str, volumes: int = 1) -> None:
@@ -18,6 +21,15 @@ def check_size(size: Sequence[int], what: str, volumes: int = 1) -> None:
         raise GliomaError(
             f"{what} has {'×'.join(map(str, size))} voxels in each of {volumes} volume(s), past the limit of"
             f" {MAX_VOXELS // 10**6} million voxels in each of 4. Crop it to the head or resample it."
+        )
+
+
+def check_voxel_size(spacing: Sequence[float], what: str) -> None:
+    smallest, largest = VOXEL_SIDE_MM
+    if not all(smallest <= side <= largest for side in spacing) or min(spacing) > MAX_FINEST_SIDE_MM:
+        raise GliomaError(
+            f"{what} has voxels of {' × '.join(f'{side:.3g}' for side in spacing)} mm, which no scan of a head has."
+            " Correct the voxel size or its unit in the header."
         )
 
 
@@ -35,3 +47,14 @@ def check_volume(image: sitk.Image, name: str) -> None:
     if image.GetNumberOfComponentsPerPixel() > 1 or image.GetDimension() > 3:
         raise GliomaError(f"{name} is a colour image or holds several volumes. Give one grey-level volume.")
     check_extent(image.GetSize(), image.GetSpacing(), name)
+
+
+def itk_path(path: Path, what: str) -> str:
+    """The path as SimpleITK takes it. One that is not UTF-8 would end the process."""
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError as error:
+        raise GliomaError(
+            f"{what} has a path in a legacy encoding, which this format's library cannot open."
+            " Rename the file or its folder."
+        ) from error

@@ -191,7 +191,8 @@ def test_a_full_disk_leaves_the_old_output_and_no_draft(tmp_path, phantom_folder
     assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "earlier")
 
 
-def test_no_two_threads_are_in_itks_readers_at_once(phantom_folder, monkeypatch):
+def test_no_two_threads_are_in_itks_readers_at_once(tmp_path, monkeypatch):
+    sitk.WriteImage(IMAGE, tmp_path / "scan.nrrd")
     meeting, met, execute = threading.Barrier(2), [], sitk.ImageFileReader.Execute
 
     def waiting_for_another(reader):
@@ -201,5 +202,5 @@ def test_no_two_threads_are_in_itks_readers_at_once(phantom_folder, monkeypatch)
 
     monkeypatch.setattr(sitk.ImageFileReader, "Execute", waiting_for_another)
     with ThreadPoolExecutor(2) as pool:
-        assert len(list(pool.map(read_volume, [phantom_folder / "t1.nii", phantom_folder / "t2.nii"], "ab"))) == 2
+        assert len(list(pool.map(read_volume, [tmp_path / "scan.nrrd"] * 2, "ab"))) == 2
     assert met == []

@@ -1,24 +1,19 @@
-"""Reading volumes from files, with a plain reason for each one that cannot be used."""
+"""Reading and writing volumes, with a plain reason for each file that cannot be used."""
 
-import gzip
-import math
-import os
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from GliomaLib.core.threads import ITK_FILES
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.dicom import is_dicom, read_series, series_at
-from GliomaLib.imaging.limits import check_size
+from GliomaLib.imaging.limits import check_voxel_size
+from GliomaLib.imaging.volumes import itk_formats, nifti
 
-IMAGE_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
-
-# ITK otherwise refuses a NIfTI whose axes are a rounding error away from perpendicular.
-os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
-sitk.ProcessObject.SetGlobalWarningDisplay(False)
+IMAGE_SUFFIXES = (*nifti.SUFFIXES, *itk_formats.SUFFIXES)
+RECORD = nifti.RECORD  # The metadata key whose text every format keeps
 
 
 def read_volume(path: Path, name: str) -> sitk.Image:
@@ -28,74 +23,104 @@ def read_volume(path: Path, name: str) -> sitk.Image:
         raise GliomaError(f"{name} ({path}) is a colour image. Give the original grey-level volume.")
     if len(volumes) > 1:
         raise GliomaError(
-            f"{name} ({path}) holds {len(volumes)} volumes or colour channels. Give one grey-level volume;"
-            " for contrasts in one file, state their order with --stack and --order."
+            f"{name} ({path}) holds {len(volumes)} volumes or colour channels. Give one grey-level volume,"
+            " or give several contrasts in one file as a stack, with their order.",
+            ("stack", "order"),
         )
     return volumes[0]
 
 
 def read_volumes(path: Path, name: str) -> list[sitk.Image]:
-    """Every 3D volume in a file, whether it stacks them along a fourth axis or as components."""
+    """Every 3D volume in a file, whether it stacks them along a fourth axis or as components.
+
+    Parameters
+    ----------
+    path : Path
+        NIfTI, NRRD, MetaImage, a DICOM series' folder, or any file of a DICOM series.
+    name : str
+        What messages call the input, such as "FLAIR" or "The label map".
+    """
     what = f"{name} ({path})"
-    if not path.exists():
-        raise GliomaError(f"{what} does not exist. Check the path.")
-    try:
-        with ITK_FILES:
-            image = read_series(series_at(path, what), what) if is_dicom(path) else _read_file(path, what)
-    except (RuntimeError, OSError, EOFError) as error:
-        raise GliomaError(
-            f"{what} cannot be read: it is truncated, damaged, or not NIfTI, NRRD, MetaImage or DICOM. Export it again."
-        ) from error
-    volumes = _split(image)
-    for volume in volumes:
-        for key in image.GetMetaDataKeys() if volume is not image else ():
-            volume.SetMetaData(key, image.GetMetaData(key))
+    with _reading(path, what):
+        if is_dicom(path):
+            from GliomaLib.imaging import dicom
+
+            volumes = [dicom.read_series(dicom.series_at(path, what), what)]
+        elif path.name.lower().endswith(nifti.SUFFIXES):
+            volumes = nifti.read_nifti(path, what)
+        else:
+            volumes = itk_formats.read_with_itk(path, what)
+    check_voxel_size(volumes[0].GetSpacing(), what)
     return volumes
 
 
-def _read_file(path: Path, what: str) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    size = reader.GetSize()
-    check_size(size[:3], what, math.prod(size[3:]) * reader.GetNumberOfComponents())
-    if reader.HasMetaDataKey("vox_offset") and path.name.lower().endswith((".nii", ".nii.gz")):
-        bits = math.prod(size) * int(reader.GetMetaData("bitpix")) * max(int(reader.GetMetaData("dim[5]")), 1)
-        _require_length(path, int(float(reader.GetMetaData("vox_offset"))) + bits // 8)
-    image: sitk.Image = reader.Execute()
-    return image
+def volume_files(path: Path, name: str) -> list[Path]:
+    """The files that `read_volumes` would read."""
+    what = f"{name} ({path})"
+    with _reading(path, what):
+        if is_dicom(path):
+            from GliomaLib.imaging import dicom
+
+            return list(dicom.series_at(path, what).files)
+        return list(dict.fromkeys([path, itk_formats.data_file(path)]))
 
 
-def _require_length(path: Path, length: int) -> None:
-    """ITK fills the missing end of a truncated NIfTI with zeros and says nothing."""
-    if path.suffix.lower() == ".gz":
-        with path.open("rb") as stream:
-            stream.seek(-4, os.SEEK_END)
-            if int.from_bytes(stream.read(), "little") == length % 2**32:  # A whole gzip file ends with its length.
-                return
-        with gzip.open(path) as unpacked:
-            found = unpacked.seek(length)
-    else:
-        found = path.stat().st_size
-    if found < length:
-        raise EOFError
+def is_dicom(path: Path) -> bool:
+    """Whether it is a folder or a DICOM file. pydicom is slow to import, so other formats go by their names."""
+    if path.is_dir():
+        return True
+    if path.name.lower().endswith(IMAGE_SUFFIXES) or not path.is_file():
+        return False
+    from GliomaLib.imaging import dicom
+
+    return dicom.is_dicom(path)
 
 
-def _split(image: sitk.Image) -> list[sitk.Image]:
-    if image.GetDimension() > 3:
-        layers = [image[(slice(None),) * (image.GetDimension() - 1) + (index,)] for index in range(image.GetSize()[-1])]
-        return [volume for layer in layers for volume in _split(layer)]
-    if "vector" in image.GetPixelIDTypeAsString():
-        return [sitk.VectorIndexSelectionCast(image, index) for index in range(image.GetNumberOfComponentsPerPixel())]
-    return [image]
+@contextmanager
+def _reading(path: Path, what: str) -> Iterator[None]:
+    try:
+        if not path.exists():
+            raise GliomaError(f"{what} does not exist. Check the path.")
+        yield
+    except PermissionError as error:
+        raise GliomaError(f"{what} cannot be read: permission is denied. Check its permissions.") from error
+    except (RuntimeError, OSError, EOFError, ValueError, zlib.error) as error:
+        raise GliomaError(
+            f"{what} cannot be read: it is truncated, damaged, or not NIfTI, NRRD, MetaImage or DICOM. Export it again."
+        ) from error
 
 
 def read_stack(path: Path, order: Sequence[str]) -> dict[str, sitk.Image]:
     """Contrasts from one 4D file."""
     volumes = read_volumes(path, "The stack")
     if len(volumes) != len(order) or len(set(order)) != len(order):
-        raise GliomaError(f"The stack ({path}) holds {len(volumes)} volumes. Name each of them once in --order.")
+        raise GliomaError(
+            f"The stack ({path}) holds {len(volumes)} volumes. Name each of them once, in their order.", ("order",)
+        )
     return dict(zip(order, volumes, strict=True))
+
+
+def write_volume(image: sitk.Image, path: Path) -> None:
+    """Write a scalar 3D image straight to `path`, replacing what is there.
+
+    Parameters
+    ----------
+    image : SimpleITK.Image
+        Every format keeps its metadata key `RECORD`. NIfTI also keeps 79 bytes of "ITK_FileNotes", and the others all
+        keys. An image made by `Grid.of(scan).image` keeps the scan's NIfTI forms. A copy made by
+        `SimpleITK.Image(image)` loses them, with all its metadata, when it is first changed.
+    path : Path
+        Ends in .nii, .nii.gz, .nrrd or .mha.
+
+    Raises
+    ------
+    OSError
+        If the file was not written in full.
+    """
+    if path.name.lower().endswith(nifti.SUFFIXES):
+        nifti.write_nifti(image, path)
+    else:
+        itk_formats.write_with_itk(image, path)
 
 
 def whole_numbers(image: sitk.Image, what: str) -> np.ndarray:
