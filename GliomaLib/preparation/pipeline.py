@@ -1,11 +1,13 @@
 """From scans as they were loaded to aligned, stripped arrays on one 1 mm grid."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS, listed, reference_contrast
+from GliomaLib.core.field_of_view import FieldOfView
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import MAX_BRAIN_ML
@@ -85,7 +87,7 @@ def prepare_study(
             )
     if checks:
         check_contrasts(study.channels, study.brain)
-    return study
+    return replace(study, fields_of_view={name: FieldOfView.of(Grid.of(images[name])) for name in names})
 
 
 def _align(scans: dict[str, sitk.Image], reference: str, checks: bool) -> dict[str, sitk.Transform | None]:
