@@ -1,0 +1,111 @@
+"""The series that a SEG refers to, and whether a label map belongs on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.errors import GliomaError, failed_check
+from GliomaLib.imaging.dicom import is_dicom, series_at
+from GliomaLib.imaging.dicom_seg import frame_digest
+from GliomaLib.imaging.dicom_seg.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
+from GliomaLib.imaging.limits import check_size
+
+_IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
+
+
+@dataclass(frozen=True, eq=False)
+class SourceSeries:
+    what: str  # Names it in messages
+    files: tuple[Path, ...]
+    grid: Grid
+    planes: tuple[Plane, ...]  # One for each slice of the grid
+    frame: str | None  # The `frame_digest` of its frame of reference, unless de-identification removed that
+
+
+def open_source(path: Path) -> SourceSeries:
+    """Read the headers of the series that was segmented.
+
+    Parameters
+    ----------
+    path : Path
+        The series' folder, or one of its files.
+    """
+    import pydicom
+
+    what = f"The source series ({path})"
+    if not path.exists():
+        raise GliomaError(f"{what} does not exist. Check the path.", ("source",))
+    if not is_dicom(path):
+        raise GliomaError(
+            f"DICOM SEG refers to a DICOM series, and {path} is none. Give one, or save as NIfTI or NRRD.", ("source",)
+        )
+    files = tuple(series_at(path, what).files)
+    headers = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
+    if headers[0].get("Modality") == "SEG":
+        raise GliomaError(f"{what} is itself a DICOM SEG. Give the scan that was segmented.", ("source",))
+    if missing := [keyword for keyword in _IDENTIFIERS if not all(header.get(keyword) for header in headers)]:
+        raise GliomaError(
+            f"{what} has no {missing[0]}, so a DICOM SEG cannot refer to it. Export it again, or save as NIfTI or NRRD."
+        )
+    planes = [plane for header in headers for plane in planes_of(header)]
+    pictures = [plane.grid(what) for plane in planes]
+    heights = heights_mm(pictures)
+    check_size((*pictures[0].size[:2], len(heights)), what)
+    grid, slices = stack(pictures, np.ptp(heights) / (len(heights) - 1), what)
+    # Where echoes or time points share a place, the SEG refers to the first.
+    first = tuple(planes[slices.index(number)] for number in range(grid.size[2]))
+    uid = headers[0].get("FrameOfReferenceUID")
+    return SourceSeries(what, files, grid, first, frame_digest(uid) if uid else None)
+
+
+def check_belongs(labels: LabelMap, source: SourceSeries, frame: str | None, checks: bool) -> None:
+    """Refuse a series on which the labels would be misplaced or cut off."""
+    if frame and source.frame:
+        if frame != source.frame:
+            raise GliomaError(
+                f"{source.what} has another frame of reference than the scans that were segmented, so the segments"
+                " would land in the wrong place. Give a series that was segmented.",
+                ("source",),
+            )
+    elif checks:
+        _judge_unknown_frame(labels.grid, source)
+    voxels = np.argwhere(labels.mask(*labels.roles.values()))
+    places = source.grid.indices(labels.grid.points(voxels))
+    outside = ((places < -0.5) | (places >= np.array(source.grid.shape) - 0.5)).any(axis=1)
+    if outside.any():
+        raise GliomaError(
+            f"{source.what} does not cover the segments: {outside.sum() * labels.grid.voxel_ml:.3g} of their"
+            f" {len(voxels) * labels.grid.voxel_ml:.3g} mL lie outside it. Give a series that covers them,"
+            " or save as NIfTI or NRRD.",
+            ("source",),
+        )
+
+
+def _judge_unknown_frame(labelled: Grid, source: SourceSeries) -> None:
+    modality = source.planes[0].dataset.get("Modality") or "MR"
+    if modality != "MR":
+        raise failed_check(
+            f"{source.what} is {modality} and not MR, and nothing says that the labels were registered to it."
+            " Give the MR series that was segmented."
+        )
+    if not _drawn_on(labelled, source.grid):
+        raise failed_check(
+            f"{source.what} has other voxels than the label map, and nothing says that they share a frame of"
+            " reference. Give the series that was segmented."
+        )
+
+
+def _drawn_on(labelled: Grid, series: Grid) -> bool:
+    """Whether a grid is the series' own in any voxel order, or cropped from it, or padded around it."""
+    places = series.indices(labelled.corners(0))
+    low, high, last = places.min(axis=0).round(), places.max(axis=0).round(), np.array(series.shape) - 1
+    steps = np.sort(np.abs(np.linalg.solve(series.axes, labelled.axes)), axis=0)
+    # Not `shares_lattice`, which is too strict for positions that a scanner has rounded.
+    aligned = np.abs(places - places.round()).max() < TOLERANCE_VOXELS and np.allclose(
+        steps, [[0], [0], [1]], atol=0.01
+    )
+    cropped, padded = (low >= 0) & (high <= last), (low <= 0) & (high >= last)
+    return bool(aligned and (cropped | padded).all())
