@@ -14,7 +14,7 @@ from GliomaLib.core.roles import Code
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom_seg import RECORD_TAG, frame_digest
 from GliomaLib.imaging.dicom_seg.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
-from GliomaLib.imaging.limits import check_extent, check_size
+from GliomaLib.imaging.limits import check_extent, check_size, check_voxel_size
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -99,6 +99,7 @@ def _parse(dataset: "Dataset", what: str) -> SegFile:
     if grid.size[2] == 1:  # An empty slice on each side makes it a volume like any other.
         grid, slices = grid.crop((slice(-1, 2), *(slice(0, n) for n in grid.shape[1:]))), [1] * len(planes)
     check_size(grid.size, what, len(described))
+    check_voxel_size(grid.spacing.tolist(), what)
     check_extent(grid.size, grid.spacing.tolist(), what)
     masks = {number: np.zeros(grid.shape, bool) for number in described}
     least = float(dataset.MaximumFractionalValue) / 2 if dataset.SegmentationType == "FRACTIONAL" else 1
