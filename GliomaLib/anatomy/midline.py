@@ -6,10 +6,14 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.filters import gaussian
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import brightness, foreground
 from GliomaLib.core.resampling import at_spacing
+from GliomaLib.core.study import Study
+
+MIDLINE_MM = 2.0  # The voxel size at which the plane is sought
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,17 @@ class Midline:
         return grid.projected(self.normal, -self.offset)
 
 
+def midline_of(study: Study) -> Midline:
+    """The mid-sagittal plane of a study, from its reference contrast.
+
+    For a scan that is not part of a study, see `preparation.lone_scan.midline_of_scan`.
+    """
+    return find_midline(study.image(reference_contrast(study.channels)))
+
+
 def find_midline(scan: sitk.Image) -> Midline:
-    """From any scan of a head or a brain whose background is dark."""
-    coarse = at_spacing(scan, 2.0)
+    """The plane of greatest symmetry in an image of a head or a brain whose background is zero."""
+    coarse = at_spacing(scan, MIDLINE_MM)
     array, grid = sitk.GetArrayFromImage(coarse), Grid.of(coarse)
     plane = midsagittal_plane(np.minimum(brightness(array), 2), foreground(array))
     normal = grid.direction @ plane.normal[::-1]

@@ -6,22 +6,40 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
-from GliomaLib.core.filters import bounding_box, fill_holes
+from GliomaLib.core.filters import bounding_box, fill_holes, gaussian
 from GliomaLib.core.grids import Grid
-from GliomaLib.errors import GliomaError
+from GliomaLib.core.resampling import at_spacing
+from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.limits import check_volume
 from GliomaLib.imaging.volumes import whole_numbers
 
 TISSUE_TITLES = {"gm": "grey matter", "wm": "white matter", "csf": "CSF"}
 
+_WORDS = {"gm": r"gm|gr[ae]y ?matter", "wm": r"wm|white ?matter", "csf": r"csf"}
+# SPM's c1, with its prefixes for smoothed, modulated, warped and imported maps; and CAT12's mwp1, wp1 and rp1.
+_SPM_CLASS = re.compile(r"(?:s\d*)?(?:m0?)?(?:w?r?c|[wr]p)([123])")
+_FAST_CLASS = re.compile(r"(?:^|_)(?:pve|prob)_([012])(?!\d)")
 
-_NAME_PATTERNS = {"gm": r"^c1\w|pve_1$|\bgm\b", "wm": r"^c2\w|pve_2$|\bwm\b", "csf": r"^c3\w|pve_0$|\bcsf\b"}
+# In SPM's, FAST's and SRI24's maps, white matter lies 1.35 to 1.5 times as deep as grey matter, and deeper still than
+# CSF, and it borders grey matter 5 to 10 times as much as CSF.
+_DEEPER_THAN_WHITE = 1.1
+_MORE_CSF_THAN_GREY_AT_WHITE = 2.0
+_SMALLEST_JUDGED_FRACTION = 0.1  # Of the brain. A CSF map of the ventricles alone is small, and does lie deep.
 
 
 def tissue_in_name(name: str) -> str | None:
-    """The tissue that a volume's name states, as SPM and FSL write them."""
-    return next((tissue for tissue, pattern in _NAME_PATTERNS.items() if re.search(pattern, name.lower())), None)
+    """The tissue that a file's or volume's name states, as BIDS, SPM, CAT12 and FSL's FAST write it."""
+    name = name.lower()
+    words = re.sub(r"[\W_]+", " ", name)
+    if stated := [tissue for tissue, word in _WORDS.items() if re.search(rf"\b(?:{word})\b", words)]:
+        return stated[0] if len(stated) == 1 else None
+    if match := _FAST_CLASS.search(name):
+        return ("csf", "gm", "wm")[int(match[1])]
+    if match := _SPM_CLASS.match(name):
+        return ("gm", "wm", "csf")[int(match[1]) - 1]
+    return None
 
 
 @dataclass(frozen=True)
@@ -59,20 +77,59 @@ class TissueMaps:
         return cls.from_arrays(grid, gm, wm, csf)
 
     @classmethod
-    def from_volumes(cls, volumes: Sequence[sitk.Image], order: Sequence[str]) -> "TissueMaps":
-        """From probability maps, or one label map. `order` names the first three maps, or labels 1 to 3."""
+    def from_volumes(cls, volumes: Sequence[sitk.Image], order: Sequence[str], checks: bool = True) -> "TissueMaps":
+        """From a user's probability maps, or one label map.
+
+        Parameters
+        ----------
+        volumes : sequence of SimpleITK.Image
+            Three or more probability maps, or one label map.
+        order : sequence of str
+            "gm", "wm" and "csf", in the order of the first three maps, or of labels 1 to 3.
+        checks : bool
+            Whether to refuse maps that look as if they were given under the wrong tissue.
+        """
         if sorted(order) != sorted(TISSUE_TITLES):
-            raise GliomaError("State the order of the tissues: gm,wm,csf as in SPM, or csf,gm,wm as in FSL.")
-        if len(volumes) > 1:
-            return cls.from_probabilities(dict(zip(order, volumes, strict=False)))
-        check_volume(volumes[0], "The tissue label map")
-        labels = whole_numbers(volumes[0], "The tissue label map")
-        if labels.max() > 6:  # SPM has six classes.
             raise GliomaError(
-                f"The tissue label map has values up to {labels.max()}. Give one with tissues 1, 2 and 3."
+                "State the order of the tissues: gm,wm,csf as in SPM, or csf,gm,wm as in FSL.", ("tissue_order",)
             )
-        grid = Grid.of(volumes[0])
-        return cls.from_probabilities({name: grid.image(labels == value) for value, name in enumerate(order, 1)})
+        images = volumes if len(volumes) > 1 else _masks_of_labels(volumes[0])
+        maps = cls.from_probabilities(dict(zip(order, images, strict=False)))
+        if checks:
+            check_tissue_order(maps)
+        return maps
+
+
+def check_tissue_order(maps: TissueMaps) -> None:
+    """Refuse maps given under the wrong tissue: white matter lies deepest, and grey matter between it and CSF."""
+    coarse = {name: sitk.GetArrayFromImage(at_spacing(getattr(maps, name), 2.0)) for name in TISSUE_TITLES}
+    brain = fill_holes(np.sum(list(coarse.values()), axis=0) > 0.5)
+    judged = {name: array for name, array in coarse.items() if array.sum() > _SMALLEST_JUDGED_FRACTION * brain.sum()}
+    if "wm" not in judged:
+        return
+    depth = ndimage.distance_transform_edt(np.pad(brain, 1))[1:-1, 1:-1, 1:-1]
+    depths = {name: np.average(depth, weights=array) for name, array in judged.items()}
+    beside_white = gaussian(coarse["wm"], 1.4)
+    borders = {name: float((array * beside_white).sum()) for name, array in coarse.items()}
+    deepest = max(depths, key=depths.__getitem__)
+    if depths[deepest] > _DEEPER_THAN_WHITE * depths["wm"]:
+        fault = f"The {TISSUE_TITLES[deepest]} map looks like white matter."
+    elif "csf" in judged and borders["csf"] > _MORE_CSF_THAN_GREY_AT_WHITE * borders["gm"]:
+        fault = "The CSF map looks like grey matter."
+    else:
+        return
+    raise failed_check(
+        f"{fault} Give each map under its own tissue: SPM's c1, c2 and c3 are grey matter, white matter and CSF,"
+        " but FAST's pve_0, pve_1 and pve_2 are CSF, grey matter and white matter."
+    )
+
+
+def _masks_of_labels(image: sitk.Image) -> list[sitk.Image]:
+    check_volume(image, "The tissue label map")
+    labels = whole_numbers(image, "The tissue label map")
+    if labels.max() > 6:  # SPM has six classes.
+        raise GliomaError(f"The tissue label map has values up to {labels.max()}. Give one with tissues 1, 2 and 3.")
+    return [Grid.of(image).image(labels == value) for value in (1, 2, 3)]
 
 
 def _probabilities(image: sitk.Image, what: str) -> sitk.Image:

@@ -40,7 +40,11 @@ class GrowthInputs:
 def prepare_patient(inputs: GrowthInputs, progress: Progress = quiet, study: Study | None = None) -> Patient:
     """Without tissue maps, they are estimated from the scans. `study` saves preparing those again."""
     Patient(inputs.labels, age=inputs.age)  # Refuses an empty tumour before the slow part.
-    tissues = TissueMaps.from_volumes(inputs.tissue_volumes, inputs.tissue_order) if inputs.tissue_volumes else None
+    tissues = (
+        TissueMaps.from_volumes(inputs.tissue_volumes, inputs.tissue_order, inputs.checks)
+        if inputs.tissue_volumes
+        else None
+    )
     if study is None and inputs.scans:
         study = prepare_study(
             inputs.scans, inputs.brain_mask, inputs.checks, span(progress, 0, 0.5), inputs.labels.grid
