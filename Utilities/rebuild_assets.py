@@ -22,7 +22,8 @@ from GliomaLib.core.progress import span
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.growth.cdm.training import train_cdm
 from GliomaLib.imaging.model_files import ASSETS
-from GliomaLib.imaging.tables import read_table, write_table
+from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.tables import read_table, table_text
 from GliomaLib.preparation import contrast_check
 from GliomaLib.segmentation.context.training import train_context_model
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
@@ -86,7 +87,9 @@ def growth_table(data, tables):
         sitk.WriteImage(image, folder / f"sri24_{name}.nii.gz")
     rows = [row.cells for row in read_table(tables / "pairs.csv", ["patient"])]
     maps = {name: f"sri24_{name}.nii.gz" for name in atlas.TISSUES}
-    write_table(folder / "pairs.csv", [row | maps if row["dataset"].startswith("BraTS") else row for row in rows])
+    write_text(
+        folder / "pairs.csv", table_text([row | maps if row["dataset"].startswith("BraTS") else row for row in rows])
+    )
     return folder / "pairs.csv"
 
 

@@ -13,7 +13,8 @@ from GliomaLib.evaluation.growth_scores import score_growth
 from GliomaLib.evaluation.summaries import Rows, means_by
 from GliomaLib.growth.cdm.training import Pair, Recipe, fit_cdm, information_gains, train_cdm, without_patient
 from GliomaLib.growth.growing import missing_inputs, usable_models
-from GliomaLib.imaging.tables import write_table
+from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.tables import table_text
 from GliomaLib.reporting.charts import growth_bars
 from GliomaLib.reporting.growth_pictures import outcome_picture
 from GliomaLib.reporting.pictures import save_picture
@@ -60,7 +61,7 @@ def evaluate_growth(
     tests = _paired_tests(rows)
     gains = [{"feature": name, "information_gain_bits": gain} for name, gain in information_gains(pairs).items()]
     for name, table in zip(TABLES, (rows, summary, tests, gains), strict=True):
-        write_table(out / f"{name}.csv", table)
+        write_text(out / f"{name}.csv", table_text(table))
     growth_bars([row for row in rows if " " not in row["model"]], out / "f-measure.png")
     return summary, tests
 

@@ -15,7 +15,8 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows, means_by
-from GliomaLib.imaging.tables import write_table
+from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.tables import table_text
 from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
 from GliomaLib.reporting import charts
 from GliomaLib.reporting.pictures import save_picture
@@ -91,7 +92,7 @@ def evaluate_segmentation(
     tables = {"cases": rows, "summary": summary, "theta": by_theta, "cube": means_by(by_cube, ["cube"], ["dice"])}
     for name, table in tables.items():
         if table:
-            write_table(out / f"{name}.csv", table)
+            write_text(out / f"{name}.csv", table_text(table))
     charts.sorted_scores(rows, out / "sorted-scores.png")
     charts.theta_curves(by_theta, out / "theta.png")
     charts.relabeling_effect(rows, out / "relabeling.png")
@@ -180,7 +181,7 @@ def sweep_paper_forest(
                 }
                 rows.append({"case": case.name, "p_n": settings.negative_share, "n_t": settings.trees, **scores})
     summary = means_by(rows, ["p_n", "n_t"], ["dice_before", "out_of_bag"])
-    write_table(out / "sweep-cases.csv", rows)
-    write_table(out / "sweep.csv", summary)
+    write_text(out / "sweep-cases.csv", table_text(rows))
+    write_text(out / "sweep.csv", table_text(summary))
     charts.sweep_curves(rows, summary, base.negative_share, base.trees, out / "sweep.png")
     return summary

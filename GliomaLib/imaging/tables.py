@@ -2,15 +2,23 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.outputs import write_text
 
 MAX_TABLE_BYTES = 10_000_000
+_MAX_TITLE_ROWS = 1000  # Above the header
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DELIMITERS = ",;\t"
+_BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
 _SPELLINGS = {
     "t1n": "t1",
     "t1w": "t1",
@@ -21,7 +29,22 @@ _SPELLINGS = {
     "edema": "oedema",
     "tumor": "tumour",
 }
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_IDENTIFIER = r"_?(id|identifier|code|number|num|no|nr|name)"
+# Where no column has the name itself, the first pattern that fits a title stands for it.
+_OTHER_TITLES = {
+    "patient": (rf"(patient|pat|pt){_IDENTIFIER}|patients", rf"(subject|subj|participant)({_IDENTIFIER})?", "pid|mrn"),
+    "case": (rf"case{_IDENTIFIER}",),
+    "age": (r"(patient_)?age(_in)?(_(years?|yrs?|y))?",),
+    "dataset": ("data_set",),
+    "time1": ("time_1",),
+    "time2": ("time_2",),
+    "t1c": ("t1_(c|ce|gd)",),
+}
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")  # As R, Excel, pandas and databases write it
+_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Text that a spreadsheet would run, with any quotes that already guard it
+_FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 
 
 @dataclass(frozen=True)
@@ -29,8 +52,11 @@ class Row:
     table: Path
     line: int
     cells: dict[str, str]
+    repeated: frozenset[str] = frozenset()  # Columns that the table has twice, which matters only if they are read
 
     def text(self, column: str) -> str:
+        if column in self.repeated:
+            raise GliomaError(f"The table {self.table} has two columns named {column}. Remove one.")
         return self.cells.get(column, "")
 
     def fault(self, column: str, remedy: str) -> GliomaError:
@@ -41,94 +67,209 @@ class Row:
         return self.table.parent / self.text(column).replace("\\", "/") if self.text(column) else None
 
     def number(self, column: str) -> float | None:
-        text = self.text(column)
-        if text and not re.fullmatch(r"\d+([.,]\d{1,2}|\.\d{4,})?", text):
+        """A number from 0, or None for a missing value."""
+        if self.text(column).lower() in _MISSING:
+            return None
+        if (number := _number(self.text(column))) is None:
             raise self.fault(column, "Write a plain number such as 52 or 52.5, or leave it empty.")
-        return float(text.replace(",", ".")) if text else None
+        return number
 
     def labels(self, column: str) -> tuple[int, ...]:
-        # A spreadsheet may save the label 3 as 3.0.
-        text = re.sub(r"^(\d+)[.,]0+$", r"\1", self.text(column))
-        if not re.fullmatch(r"[\d\s,;]*", text):
+        """Label values, from a column whose title ends in either "label" or "labels"."""
+        singular = column.removesuffix("s")
+        column = next((name for name in (column, singular, f"{singular}s") if self.text(name)), column)
+        text = self.text(column)
+        if text.lower() in _MISSING:
+            return ()
+        # A spreadsheet may save the label 3 as 3.0 or 3.00E+00.
+        if (number := _number(text)) is not None and number.is_integer():
+            return (int(number),)
+        if not re.fullmatch(r"[\d\s,;]*", text) or _THOUSANDS_OR_DECIMAL.fullmatch(text):
             raise self.fault(column, "Write whole numbers with spaces between them, such as 1 3.")
         return tuple(int(value) for value in re.findall(r"\d+", text))
 
 
+def _number(text: str) -> float | None:
+    text = unicodedata.normalize("NFKC", text)  # Full-width digits
+    if not _NUMBER.fullmatch(text) or _THOUSANDS_OR_DECIMAL.fullmatch(text):
+        return None
+    number = float(text.replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names all the `required` columns."""
-    return _parse(path, required).rows
+    return _parse(path, _read_lines(path), required).rows
 
 
-@dataclass(frozen=True)
-class _Table:
-    lines: list[list[str]]  # All of the file, titles and empty lines included
+class _Record(NamedTuple):
+    """A row's cells and its lines, from 1. A quoted cell may hold line breaks."""
+
+    first_line: int
+    last_line: int
+    cells: list[str]
+
+
+class _Table(NamedTuple):
     delimiter: str
-    header_index: int
+    header_line: int
     header: list[str]
     rows: list[Row]
 
 
-def _parse(path: Path, required: Sequence[str]) -> _Table:
+def _read_lines(path: Path) -> list[str]:
+    """With their line ends."""
     from charset_normalizer import from_bytes
 
-    if not path.is_file():
-        raise GliomaError(f"The table {path} does not exist. Check the path.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise GliomaError(f"The table {path} is over 10 MB. Split it.")
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(str(text or ""), newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        if not path.is_file():
+            raise GliomaError(f"The table {path} does not exist. Check the path.")
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise GliomaError(f"The table {path} is over 10 MB. Split it.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise GliomaError(
+            f"The table {path} cannot be read: {error.strerror}. Check its permissions, and close it in other programs."
+        ) from error
+    # The first encoding that fits, not the likeliest text: one Chinese name can make Windows-1252 look likelier.
+    fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default="")
+    return io.StringIO(str(text), newline="").readlines()
+
+
+def _parse(path: Path, lines: list[str], required: Sequence[str]) -> _Table:
+    faults = []
+    for delimiter in _DELIMITERS:
+        records = _records(path, lines, delimiter)
+        top = islice(records, _MAX_TITLE_ROWS + 1)
         try:
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error:
+            header = next((record for record in top if set(required) <= set(_column_names(record.cells))), None)
+        except GliomaError as fault:  # It may be no fault with another delimiter.
+            faults.append(fault)
             continue
-        for index, (_, cells) in enumerate(lines):
-            header = [_column_name(cell) for cell in cells]
-            if set(required) <= set(header):
-                return _Table(
-                    [cells for _, cells in lines], delimiter, index, header, _rows(path, header, lines[index + 1 :])
-                )
+        if header:
+            names = _column_names(header.cells)
+            return _Table(delimiter, header.last_line, names, _rows(path, names, records))
+    if faults:
+        raise faults[0]
     raise GliomaError(f"The table {path} has no header line with {', '.join(required)}. Add one, and save it as CSV.")
 
 
-def _column_name(title: str) -> str:
-    return "_".join(_SPELLINGS.get(word, word) for word in re.split(r"[\s_-]+", title.lower()))
+def _records(path: Path, lines: list[str], delimiter: str) -> Iterator[_Record]:
+    # The extra line makes a quote that is left open in the last row span lines, as it does in any other.
+    padded = [*lines, "\n"]
+    reader = csv.reader(padded, delimiter=delimiter, skipinitialspace=True)
+    start = 0
+    try:
+        for cells in reader:
+            if reader.line_num > start + 1:
+                _check_line_breaks(padded[start : reader.line_num], delimiter, len(cells))
+            yield _Record(start + 1, reader.line_num, [cell.strip() for cell in cells])
+            start = reader.line_num
+    except csv.Error as error:
+        if '"' in lines[start]:
+            raise GliomaError(
+                f'{path}, line {start + 1} opens a quote (") that it does not close, which would hide the rows below.'
+                " Close or remove the quote, or take the line break out of that cell."
+            ) from error
+        raise GliomaError(f"{path}, line {start + 1} is too long for a row. Save the table as CSV.") from error
 
 
-def _rows(path: Path, header: list[str], lines: list[tuple[int, list[str]]]) -> list[Row]:
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise GliomaError(f"The table {path} has two columns named {repeated[0]}. Remove one.")
+def _check_line_breaks(lines: list[str], delimiter: str, cells: int) -> None:
+    """A row on several lines must be well quoted, and must not be several whole rows between two stray quotes."""
+    unpadded = [re.sub(rf'" +(?=[{delimiter}\r\n]|$)', '"', line) for line in lines]
+    list(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True))
+    if all(line.count(delimiter) + 1 >= cells for line in (lines[0], lines[-1])):
+        raise csv.Error
+
+
+def _column_names(titles: list[str]) -> list[str]:
+    names = []
+    for title in titles:
+        spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", title))  # PatientID
+        names.append("_".join(_SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", spaced.lower())))
+    for name, patterns in _OTHER_TITLES.items():
+        found = [index for pattern in patterns for index, other in enumerate(names) if re.fullmatch(pattern, other)]
+        if found and name not in names:
+            names[found[0]] = name
+    return names
+
+
+def _rows(path: Path, header: list[str], records: Iterable[_Record]) -> list[Row]:
+    repeated = frozenset(name for name, count in Counter(header).items() if count > 1)
     rows = []
-    for line, cells in lines:
+    for line, _, cells in records:
         if any(cells[len(header) :]):
             raise GliomaError(f"{path}, line {line} has more cells than the header. Quote any cell with a comma in it.")
         if any(cells):
-            plain = [cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell for cell in cells]
-            rows.append(Row(path, line, dict(zip(header, plain, strict=False))))
+            plain = [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
+            rows.append(Row(path, line, dict(zip(header, plain, strict=False)), repeated))
     return rows
 
 
-def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    """UTF-8 with the mark that Excel needs. Text that a spreadsheet would run as a formula gets a leading quote."""
+def table_text(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | None = None) -> str:
+    """A table as CSV, to be saved as UTF-8 with its line ends unchanged.
+
+    It starts with a byte order mark. Text that a spreadsheet would run as a formula gets a leading quote.
+
+    Parameters
+    ----------
+    rows : iterable of mappings
+        The cells by column. None and absent cells are empty, and floats are rounded to four decimals.
+    columns : sequence of str, optional
+        The columns to write; by default, all that the rows have.
+    """
     listed = list(rows)
-    stream = io.StringIO()
-    columns = list(dict.fromkeys(column for row in listed for column in row))
-    csv.writer(stream).writerows([columns, *([_cell(row.get(column)) for column in columns] for row in listed)])
-    write_text(path, stream.getvalue(), "utf-8-sig")
+    if columns is None:
+        columns = list(dict.fromkeys(column for row in listed for column in row))
+    lines = [columns, *([row.get(column) for column in columns] for row in listed)]
+    return _BYTE_ORDER_MARK + "".join(",".join(map(_cell, line)) + "\r\n" for line in lines)
 
 
-def append_row(path: Path, required: Sequence[str], row: Mapping[str, object]) -> None:
-    """Add a row, and any column that it needs, to a user's table, keeping all that is in it."""
-    table = _parse(path, required) if path.exists() else _Table([[]], ",", 0, [], [])
+def with_row(path: Path, row: Mapping[str, object], required: Sequence[str] = ()) -> str:
+    """The text of a user's table with one more row and any column that it needs, to be saved as `table_text` is.
+
+    What the user wrote stays as it is, and the row takes the table's delimiter, decimal mark and line end.
+
+    Parameters
+    ----------
+    path : Path
+        The table. One that is absent or empty is begun.
+    row : mapping
+        The cells by column.
+    required : sequence of str, optional
+        The columns by which the header is known; by default, the row's first.
+    """
+    if not path.exists() or path.stat().st_size == 0:
+        return table_text([row])
+    lines = _read_lines(path)
+    table = _parse(path, lines, required or list(row)[:1])
+    titles = lines[table.header_line - 1].rstrip("\r\n")
+    line_end = lines[table.header_line - 1].removeprefix(titles) or "\r\n"
     added = [column for column in row if column not in table.header]
-    table.lines[table.header_index] += added
-    stream = io.StringIO()
-    writer = csv.writer(stream, delimiter=table.delimiter)
-    writer.writerows([*table.lines, [_cell(row.get(column, "")) for column in table.header + added]])
-    write_text(path, stream.getvalue(), "utf-8-sig")
+    lines[table.header_line - 1] = table.delimiter.join([titles, *map(_cell, added)]) + line_end
+    if not lines[-1].endswith(("\r", "\n")):
+        lines[-1] += line_end
+    cells = [_cell(row.get(column), _decimal_mark(table)) for column in table.header + added]
+    return _BYTE_ORDER_MARK + "".join(lines) + table.delimiter.join(cells) + line_end
 
 
-def _cell(value: object) -> object:
+def _decimal_mark(table: _Table) -> str:
+    """The point if the table has one in a number. Otherwise, spreadsheets that write semicolons use the comma."""
+    has_point = any(re.fullmatch(r"-?\d+\.\d+", cell) for row in table.rows for cell in row.cells.values())
+    return "," if table.delimiter == ";" and not has_point else "."
+
+
+def _cell(value: object, decimal_mark: str = ".") -> str:
     if isinstance(value, float):
-        return round(value, 4)
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        text = str(round(value, 4))
+        if _THOUSANDS_OR_DECIMAL.fullmatch(text):
+            text += "0"
+        return text.replace(".", decimal_mark)
+    text = "" if value is None else str(value)
+    if isinstance(value, str | Path) and _FORMULA.match(text):
+        text = f"'{text}"
+    # A file name in a legacy encoding holds bytes that UTF-8 cannot.
+    text = re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), text)
+    # Some spreadsheets split at every kind of delimiter, which would free a formula in the middle of a cell.
+    return '"' + text.replace('"', '""') + '"' if re.search(rf'["\r\n{_DELIMITERS}]', text) else text

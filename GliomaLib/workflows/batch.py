@@ -18,7 +18,7 @@ from GliomaLib.evaluation.summaries import Rows
 from GliomaLib.imaging.cases import case_folders, find_scans, read_scans
 from GliomaLib.imaging.label_files import read_tumour, write_labels
 from GliomaLib.imaging.outputs import DRAFT_PREFIX, check_output, write_text
-from GliomaLib.imaging.tables import read_table, write_table
+from GliomaLib.imaging.tables import read_table, table_text
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.measurement import Measurements, measure
 from GliomaLib.segmentation.models import load_segmentation_model
@@ -91,7 +91,7 @@ def run_batch(
         rows[row["case"]] = row
         progress(len(rows) / len(cases), f"{len(rows)} of {len(cases)} cases")
     table = [{column: rows[case.name].get(column) for column in _COLUMNS} for case in cases]
-    write_table(out / RESULTS, table)
+    write_text(out / RESULTS, table_text(table))
     return table
 
 

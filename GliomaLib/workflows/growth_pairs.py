@@ -15,7 +15,8 @@ from GliomaLib.growth.cdm.training import Pair
 from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.imaging.cases import find_label_file, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
-from GliomaLib.imaging.tables import Row, append_row, read_table
+from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.tables import Row, read_table, with_row
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 
@@ -81,7 +82,7 @@ def add_pair(table: Path, patient_id: str, patient: Patient, later: LabelMap) ->
         for name, image in images.items():
             write_image(image, folder / f"{name}.nrrd")
         paths = {name: f"{folder.name}/{name}.nrrd" for name in (*COLUMNS[1:], *images)}
-        append_row(table, COLUMNS, {"patient": patient_id.strip(), **paths, "age": patient.age or ""})
+        write_text(table, with_row(table, {"patient": patient_id.strip(), **paths, "age": patient.age}, COLUMNS))
     except GliomaError:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.core.progress import parts, span
     from GliomaLib.imaging.cases import find_scans, read_scans
     from GliomaLib.imaging.label_files import read_labels, read_tumour, write_labels
-    from GliomaLib.imaging.tables import write_table
+    from GliomaLib.imaging.tables import table_text
     from GliomaLib.imaging.volumes import read_volume
     from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
     from GliomaLib.workflows.follow_up import compare_visits, visit_of
@@ -89,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
     for path, automatic in made.items():
         write_labels(automatic, path)
     write_labels(comparison.changes, out / "change.nii.gz")
-    write_table(out / "change.csv", rows)
+    write_text(out / "change.csv", table_text(rows))
     write_text(
         out / "report.html", comparison_html(earlier, later, comparison, arguments.confirmed, arguments.identifier)
     )
@@ -100,7 +100,7 @@ def run(arguments: argparse.Namespace) -> None:
         patient = prepare_patient(GrowthInputs(earlier.labels, age=arguments.age), study=earlier.study())
         grown = comparable(comparison.later, earlier.labels)
         if arguments.score_growth:
-            write_table(out / "growth.csv", scores := score_models(patient, grown, arguments.growth_model))
+            write_text(out / "growth.csv", table_text(scores := score_models(patient, grown, arguments.growth_model)))
             print_table(scores)
         if arguments.add_to:
             add_pair(arguments.add_to, arguments.patient, patient, grown)
