@@ -12,8 +12,8 @@ import numpy as np
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.roles import Code
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
 from GliomaLib.imaging.dicom_seg import RECORD_TAG, frame_digest
-from GliomaLib.imaging.dicom_seg.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
 from GliomaLib.imaging.limits import check_extent, check_size, check_voxel_size
 
 if TYPE_CHECKING:
