@@ -92,6 +92,10 @@ class Grid:
         size = tuple(int(part.stop - part.start) for part in box[::-1])
         return replace(self, size=size, origin=self.points(np.array([part.start for part in box])))
 
+    def including(self, *others: "Grid") -> "Grid":
+        """This grid, grown along its own lattice as far as it takes to hold the others."""
+        return self.crop(self.box_around(np.vstack([grid.corners() for grid in (self, *others)]), clip=False))
+
     def box_around(self, points: np.ndarray, clip: bool = True) -> Box:
         """The voxels that span the points; with `clip`, those inside the grid, and at least one."""
         indices = self.indices(points)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.cdm.model import CdmModel
 from GliomaLib.growth.cdm.training import Pair
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.model import GrowthModel
-from GliomaLib.growth.patient import growing_mask
 from GliomaLib.growth.rules.margin import standard_margin
 from GliomaLib.measures.overlap import dice, precision, sensitivity
 
@@ -30,22 +30,33 @@ class GrowthScore:
 
 
 def score_growth(pair: Pair, model: GrowthModel) -> tuple[GrowthScore, np.ndarray]:
-    """The scores, and the voxels predicted when the true number is given."""
+    """Score a prediction as in section 4 of Morris et al., doi:10.4304/jcp.1.7.21-31.
+
+    Returns
+    -------
+    GrowthScore
+    numpy.ndarray
+        The voxels predicted when the true number is given, on the grid of `pair.patient.labels`.
+    """
     patient, new = pair.patient, pair.new_voxels
-    sizes = [int(new.sum()), int(pair.later_tumour.sum()) - patient.tumour_voxels, int(standard_margin(patient).sum())]
-    sizes = [max(size, 0) for size in sizes]
+    true_size = int(new.sum())
+    paper_size = max(int(pair.later_tumour.sum()) - patient.tumour_voxels, 0)
+    sizes = (true_size, paper_size, int(standard_margin(patient).mask(Role.ADDED).sum()))
     if isinstance(model, CdmModel) and model.depends_on_size:
         growths = [grow(patient, model, size, exact=False) for size in sizes]
     else:
         growths = [grow(patient, model, max(sizes), exact=False)] * len(sizes)
-    by_truth, by_paper, by_margin = (
-        growth.labels(size).mask(Role.ADDED) for growth, size in zip(growths, sizes, strict=True)
-    )
+    by_truth, by_paper, by_margin = (growth.labels(size) for growth, size in zip(growths, sizes, strict=True))
 
-    def overlap(added: np.ndarray, size: int) -> tuple[float, float, float]:
-        return (dice(added, new), precision(added, new), sensitivity(added, new)) if size else (math.nan,) * 3
+    def overlap(prediction: LabelMap, size: int) -> tuple[float, float, float]:
+        if size == 0:
+            return (math.nan,) * 3
+        # On the prediction's grid, where a voxel beyond the label map counts as false too.
+        added, true = prediction.mask(Role.ADDED), prediction.grid.sample_labels(patient.labels.grid.image(new)) > 0
+        return dice(added, true), precision(added, true), sensitivity(added, true)
 
-    coverage = sensitivity(by_margin | growing_mask(patient.labels), pair.later_tumour)
+    coverage = sensitivity(by_margin.on(patient.labels.grid).mask(Role.GIVEN, Role.ADDED), pair.later_tumour)
     stall = growths[0].stalled_at
-    stall = stall if stall is not None and stall < sizes[0] else None
-    return GrowthScore(*overlap(by_truth, sizes[0]), *overlap(by_paper, sizes[1]), coverage, stall), by_truth
+    stall = stall if stall is not None and stall < true_size else None
+    score = GrowthScore(*overlap(by_truth, true_size), *overlap(by_paper, paper_size), coverage, stall)
+    return score, by_truth.on(patient.labels.grid).mask(Role.ADDED)

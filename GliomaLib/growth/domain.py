@@ -1,4 +1,4 @@
-"""The patient's surroundings of the tumour, as arrays on one grid."""
+"""The domain that a growth model works in: the tumour's surroundings, as arrays on one grid."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,8 @@ from scipy import ndimage
 from GliomaLib.core.grids import Grid
 from GliomaLib.growth.patient import Patient
 
-CONFIDENT_CSF = 0.7
+CONFIDENT_CSF = 0.7  # A probability
+_FARTHEST_MM = 130.0  # From the tumour, where no brain is known. Uniform growth holds the largest brain by then.
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Domain:
         The lattice is tied to the tumour, so neither the reach nor the extent of the file changes it.
         """
         anchor = patient.tumour_grid.canonical() if mm is None else patient.tumour_grid.isotropic(mm)
-        limits = patient.labels.grid.corners()
+        limits = anchor.corners(_FARTHEST_MM / float(anchor.spacing.min()))
         if patient.tissues is not None:
             parts = [patient.tissues.brain, patient.tumour, patient.oedema]
             limits = np.vstack([Grid.of(image).corners() for image in parts if image is not None])
@@ -62,12 +63,9 @@ class Domain:
     @cached_property
     def free(self) -> np.ndarray:
         """The paper's legal voxels: brain that is not yet tumour. The rim never is, so every one has six neighbours."""
-        label_grid = self.patient.labels.grid
-        whole_file = Grid((1, 1, 1), label_grid.centre(), label_grid.axes * label_grid.size)
-        free = self.grid.sample_labels(whole_file.image(np.ones((1, 1, 1), np.uint8))) > 0
+        free = ~self.tumour & ~self.mask(self.patient.cavity)
         if self.patient.tissues is not None:
             free &= self.mask(self.patient.tissues.brain) | self.oedema
-        free &= ~self.tumour & ~self.mask(self.patient.cavity)
         free[[0, -1]] = free[:, [0, -1]] = free[:, :, [0, -1]] = False
         return free
 

@@ -43,9 +43,9 @@ def models_picture(patient: Patient, results: Mapping[str, LabelMap]) -> Image.I
     return captioned(tiled(pictures, 2), caption, next(iter(layers.values())))
 
 
-def margin_picture(patient: Patient, predicted: LabelMap, margin: np.ndarray) -> Image.Image:
+def margin_picture(patient: Patient, predicted: LabelMap, margin: LabelMap) -> Image.Image:
     viewer, through = _viewer(patient)
-    outline = patient.labels.grid.image(margin | growing_mask(patient.labels))
+    outline = margin.grid.image(margin.mask(Role.GIVEN, Role.ADDED))
     layers = [*layers_of(predicted, fill=0.3), Layer(outline, (80, 220, 255), f"{STANDARD_MARGIN_MM} mm margin")]
     return captioned(tiled([viewer.slice(view, through, layers) for view in VIEWS], len(VIEWS)), legend=layers)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.core.study import Study
+from GliomaLib.growth.growing import on_one_grid
 from GliomaLib.growth.patient import Patient
 from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
 from GliomaLib.measures.measurement import Measurements
@@ -40,16 +40,16 @@ def findings(labels: LabelMap, measurements: Measurements, study: Study | None) 
     return section("Segmentation", picture) + measured
 
 
-def growth(patient: Patient, predicted: LabelMap, margin: np.ndarray, notes: Sequence[str]) -> str:
-    added, ml = predicted.on(patient.labels.grid).mask(Role.ADDED), patient.labels.grid.voxel_ml
-    inside = precision(added, margin)
+def growth(patient: Patient, predicted: LabelMap, margin: LabelMap, notes: Sequence[str]) -> str:
+    in_margin, added = (labels.mask(Role.ADDED) for labels in on_one_grid(margin, predicted))
+    inside, ml = precision(added, in_margin), margin.grid.voxel_ml
     return section(
         "Predicted growth",
         figure(margin_picture(patient, predicted, margin), "Predicted growth beside the margin"),
         paragraph(
             f"The prediction adds {added.sum() * ml:.1f} mL,"
             f" of which {inside:.0%} lies inside the {STANDARD_MARGIN_MM} mm"
-            f" margin ({margin.sum() * ml:.1f} mL). It shows where, not when. The margin is a plain Euclidean"
+            f" margin ({in_margin.sum() * ml:.1f} mL). It shows where, not when. The margin is a plain Euclidean"
             " comparison, not a target volume."
         ),
         paragraph(" ".join([f"Model: {predicted.provenance}.", *notes])),

@@ -16,7 +16,7 @@ from GliomaLib.core.roles import Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.model import CdmModel
-from GliomaLib.growth.growing import Growth, grow, usable_models
+from GliomaLib.growth.growing import Growth, grow, on_one_grid, usable_models
 from GliomaLib.growth.models import TITLES, load_cdm, load_growth_model
 from GliomaLib.growth.patient import Patient
 from GliomaLib.measures.overlap import dice, precision
@@ -110,7 +110,9 @@ def compare_on_patient(
     for model, report in parts(usable_models(patient, load_cdm(model_file)), progress):
         report(0, f"Growing with {TITLES[model.name]}")
         results[model.name] = grow(patient, model, voxels, exact=False).labels()
-    margin, oedema = results["margin"].mask(Role.ADDED), patient.labels.mask(Role.OEDEMA)
+    given, *grown = on_one_grid(patient.labels, *results.values())
+    results = dict(zip(results, grown, strict=True))
+    margin, oedema = results["margin"].mask(Role.ADDED), given.mask(Role.OEDEMA)
     rows: Rows = []
     for name, labels in results.items():
         added = labels.mask(Role.ADDED)

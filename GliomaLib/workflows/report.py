@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from GliomaLib.anatomy.midline import find_midline
 from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import load_cdm
 from GliomaLib.growth.patient import growing_mask
@@ -45,7 +44,9 @@ def report_html(
         patient = prepare_patient(inputs, span(progress, 0.4, 0.8), study)
         margin = standard_margin(patient)
         predicted = (
-            growth.labels if growth else grow(patient, load_cdm(), int(np.count_nonzero(margin)), exact=False).labels()
+            growth.labels
+            if growth
+            else grow(patient, load_cdm(), int(margin.mask(Role.ADDED).sum()), exact=False).labels()
         )
         parts.append(sections.growth(patient, predicted, margin, growth_notes(inputs)))
     progress(0.9, "Writing the report")

@@ -4,7 +4,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from GliomaLib.anatomy.tissue_maps import TissueMaps
-from GliomaLib.core.roles import CORE_ROLES
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.growth_scores import score_growth
 from GliomaLib.growth.cdm.features import feature_set, feature_table
@@ -94,6 +95,21 @@ def test_information_gain_ranks_the_rules_features_above_the_patients_age(simula
     gains = information_gains(simulated)
     assert min(gains["t2"], gains["wm"]) > 5 * gains["age"]
     assert list(gains.values()) == sorted(gains.values(), reverse=True)
+
+
+@pytest.mark.parametrize("crop", [False, True])
+def test_scores_have_their_known_values_even_from_cropped_maps(crop):
+    """One voxel recedes and 11 appear in a row: 1 beside it, 6 within the margin."""
+    grid = centred_grid(60)
+    first, later = np.zeros((2, *grid.shape), bool)
+    first[30, 30, 30] = later[30, 30, 31:37] = later[30, 30, 50:55] = True
+    maps = [tumour(grid, mask) for mask in (first, later)]
+    if crop:
+        maps = [labels.on(grid.crop(bounding_box(labels.mask(Role.GIVEN)))) for labels in maps]
+    score, _ = score_growth(Pair("", "", Patient(maps[0]), maps[1]), RULE_BASED["margin"])
+    assert (score.f, score.precision, score.recall) == pytest.approx((1 / 11,) * 3)
+    assert (score.paper_f, score.paper_precision, score.paper_recall) == pytest.approx((2 / 21, 1 / 10, 1 / 11))
+    assert score.coverage == pytest.approx(6 / 11)
 
 
 @pytest.fixture

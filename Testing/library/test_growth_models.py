@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.model import diffuse_by_probability
@@ -14,6 +15,7 @@ from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import METHODS, RULE_BASED, load_cdm, load_growth_model
 from GliomaLib.growth.patient import Patient
+from GliomaLib.growth.rules.margin import standard_margin
 from support.shapes import centred_grid, coordinates, ellipsoid, relabelled, reordered, same_voxels, tissues, tumour
 
 STEPS = [step for axis in np.eye(3, dtype=int) for step in (axis, -axis)]
@@ -111,6 +113,30 @@ def test_each_model_adds_exactly_s_whatever_the_order_and_smaller_sizes_are_its_
         {name: reordered(getattr(patient.tissues, name), "RAI") for name in ("gm", "wm", "csf")}
     )
     assert same_voxels(growth.labels(), grow(Patient(relabelled(patient.labels), maps), model, size).labels())
+
+
+def cropped(labels):
+    return labels.on(labels.grid.crop(bounding_box(labels.mask(*Role))))
+
+
+@pytest.mark.parametrize(("method", "with_tissues"), [("cdm", False), ("ug", False), ("cdm", True), ("front", True)])
+def test_a_map_cropped_to_its_segments_confines_neither_growth_nor_the_margin(method, with_tissues):
+    whole = head((1.5, 1.5, 3))
+    grid, maps, model = whole.labels.grid, whole.tissues if with_tissues else None, load_growth_model(method)
+    full, tight = Patient(whole.labels, maps), Patient(relabelled(cropped(whole.labels)), maps)
+    for make in (lambda patient: grow(patient, model, 5000).labels(), standard_margin):
+        expected, found = make(full), make(tight)
+        assert expected.grid.matches(grid)
+        assert same_voxels(expected, found) and same_voxels(found, expected)
+        assert np.array_equal(found.grid.axes, tight.labels.grid.axes)
+        assert not same_voxels(expected, found.on(tight.labels.grid))
+
+
+def test_the_standard_margin_is_15_mm():
+    grid = centred_grid(60, (1, 1, 3))
+    core = ellipsoid(grid, (6, 3, 4))
+    expected = (ndimage.distance_transform_edt(~core, (3, 1, 1)) <= 15) & ~core
+    assert np.array_equal(standard_margin(Patient(tumour(grid, core))).mask(Role.ADDED), expected)
 
 
 @pytest.mark.parametrize("method", METHODS)

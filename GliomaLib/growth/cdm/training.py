@@ -1,13 +1,14 @@
 """Section 4 of the growth paper: learning CDM from pairs of scans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 from scipy.special import entr
 
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
@@ -16,6 +17,7 @@ from GliomaLib.growth.cdm.features import feature_set as features_of
 from GliomaLib.growth.cdm.model import CdmModel, diffuse_by_probability
 from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.patient import Patient, growing_mask
+from GliomaLib.imaging.limits import check_extent
 
 TRAINING_MM = 2.0  # The paper's voxels are 8 mm³.
 _NEAR_PER_NEW_VOXEL = 4
@@ -40,13 +42,25 @@ DEFAULT_RECIPES = tuple(
 
 @dataclass(frozen=True)
 class Pair:
-    """A patient at one scan, and the labels of a later one in the same space."""
+    """A patient at one scan, and the labels of a later one in the same space.
+
+    Masks lie on the grid of `self.patient.labels`, which is grown to hold the later tumour.
+    """
 
     name: str
     patient_id: str
     patient: Patient
     later: LabelMap
     quality: str = ""
+
+    def __post_init__(self) -> None:
+        later, labels = growing_mask(self.later), self.patient.labels
+        if not later.any():
+            return
+        grid = labels.grid.including(self.later.grid.crop(bounding_box(later)))
+        if grid.size != labels.grid.size:
+            check_extent(grid.size, grid.spacing.tolist(), "The space that the pair's two label maps span")
+            object.__setattr__(self, "patient", replace(self.patient, labels=labels.on(grid)))
 
     @cached_property
     def later_tumour(self) -> np.ndarray:

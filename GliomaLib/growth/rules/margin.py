@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import Role
 from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival, earliest
 from GliomaLib.growth.patient import Patient
@@ -21,9 +24,9 @@ class MarginGrowth:
         return Arrival(earliest(domain.distance, domain.free, domain.distance, count))
 
 
-def standard_margin(patient: Patient) -> np.ndarray:
-    """The voxels of the label's grid that the 15 mm margin adds."""
+def standard_margin(patient: Patient) -> LabelMap:
+    """The tumour and what the 15 mm margin adds, on the label map's grid, grown where the margin leaves it."""
     domain = Domain.around(patient, None, STANDARD_MARGIN_MM)
-    return (
-        patient.labels.grid.sample_labels(domain.grid.image(domain.free & (domain.distance <= STANDARD_MARGIN_MM))) > 0
-    )
+    added = domain.free & (domain.distance <= STANDARD_MARGIN_MM)
+    labels = LabelMap.from_masks(domain.grid, {Role.GIVEN: domain.tumour, Role.ADDED: added})
+    return labels.on(patient.labels.grid.including(domain.grid.crop(bounding_box(domain.tumour | added))))
