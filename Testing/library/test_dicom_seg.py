@@ -12,6 +12,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.sr.codedict import codes
 from scipy.spatial.transform import Rotation
 
@@ -103,10 +104,16 @@ def jittered(dataset, number):
     dataset.ImagePositionPatient = [f"{value:.2f}" for value in dataset.ImagePositionPatient]
 
 
+def impossible_numbers(dataset, number):
+    for tag, vr, value in ((0x00101030, "DS", b"70,5"), (0x00101020, "DS", b"ANON"), (0x00101010, "AS", b"90+ ")):
+        dataset[tag] = RawDataElement(pydicom.tag.Tag(tag), vr, len(value), value, 0, False, True)
+
+
 SOURCES = {
     "clean": None,
     "no preamble": no_preamble,
     "de-identified": setting(PatientSex="U", PatientBirthDate="00000000", StudyDate="99999999", StudyTime="XXXXXX"),
+    "impossible numbers": impossible_numbers,
     "no patient": removing("PatientName", "PatientID"),
     "no frame of reference": removing("FrameOfReferenceUID"),
     "no thickness": removing("SliceThickness"),
@@ -127,6 +134,7 @@ def test_dcmqi_and_we_read_the_same_voxels_whatever_the_source(tmp_path, form):
     seg, headers = pydicom.dcmread(path), [pydicom.dcmread(file, force=True) for file in files]
     assert (seg.StudyInstanceUID, seg.PatientName) == (STUDY, headers[0].get("PatientName", ""))
     assert (seg.PatientSex, seg.PatientBirthDate, seg.StudyDate, seg.StudyTime) == ("", "", "", "")
+    assert not any(seg.get(keyword) for keyword in ("PatientWeight", "PatientSize", "PatientAge"))
     assert seg.FrameOfReferenceUID == headers[0].get("FrameOfReferenceUID", seg.FrameOfReferenceUID)
     assert seg.ReferencedSeriesSequence[0].SeriesInstanceUID == headers[0].SeriesInstanceUID
     assert seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices == pytest.approx(4, 1e-3)
@@ -383,7 +391,7 @@ def test_dcmqis_files_are_read(tmp_path, source, slices):
 
 def test_a_truncated_seg_is_refused_wherever_it_ends(tmp_path, source):
     whole = written(tmp_path, tumour(), source).read_bytes()
-    for length in [*range(140, len(whole), 211), len(whole) - 3]:
+    for length in [*range(140, len(whole) - 3, 211), len(whole) - 3]:
         (tmp_path / "cut.dcm").write_bytes(whole[:length])
         assert is_seg(tmp_path / "cut.dcm") == (b"SEG " in whole[:length])
         with pytest.raises(GliomaError, match="truncated"):

@@ -33,6 +33,13 @@ _FROM_THE_IMAGES = (
     *("PositionReferenceIndicator", "LossyImageCompression"),
     *("LossyImageCompressionRatio", "LossyImageCompressionMethod"),
 )
+# Ages, dates, decimals and times (DICOM PS3.5, table 6.2-1)
+_FORMS = {
+    "AS": r"\d{3}[DWMY]",
+    "DA": r"\d{8}",
+    "DS": r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?",
+    "TM": r"([01]\d|2[0-3])([0-5]\d(([0-5]\d|60)(\.\d{1,6})?)?)?",
+}
 _SERIES_NUMBER = 900  # Lists the SEG after the scanner's own series
 
 
@@ -185,32 +192,31 @@ def _refer_to_source(seg: "Segmentation", source: SourceSeries, stand_ins: Seque
 
 def _copy_identity(seg: "Segmentation", header: "Dataset") -> None:
     """The source's patient, study and frame of reference, without the impossible values of de-identification."""
+    from pydicom.datadict import dictionary_VR
+
     header = deepcopy(header)  # highdicom shares the elements that it copies.
     seg.copy_patient_and_study_information(header)
     for keyword in ("FrameOfReferenceUID", *_FROM_THE_IMAGES):
         if header.get(keyword):
             seg.add(header[keyword])
-    for element in seg.iterall():
-        if element.VR == "DA":
-            element.value = _date(str(element.value))
-        elif element.VR == "TM":
-            element.value = _time(str(element.value))
+    for element in seg:
+        # By the dictionary, since pydicom gives a number that it cannot parse another value representation.
+        if element.VM == 1 and (vr := dictionary_VR(element.tag)) in _FORMS:
+            seg.add_new(element.tag, vr, _mended(vr, str(element.value)))
     # UTF-8 holds a name from any character set, and more readers know it than know ISO 2022's escapes.
     seg.SpecificCharacterSet = "ISO_IR 192"
     sex = str(seg.PatientSex).upper()
     seg.PatientSex = {"M": "M", "MALE": "M", "F": "F", "FEMALE": "F", "O": "O", "OTHER": "O"}.get(sex, "")
 
 
-def _date(text: str) -> str:
-    """As DICOM writes a date; empty if there is no such day."""
-    digits = re.sub(r"[.-]", "", text)
-    try:
-        date.fromisoformat(digits)
-    except ValueError:
-        return ""
-    return digits
-
-
-def _time(text: str) -> str:
-    digits = text.replace(":", "")
-    return digits if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d(([0-5]\d|60)(\.\d{1,6})?)?)?", digits) else ""
+def _mended(vr: str, text: str) -> str | None:
+    """A date or time without the separators of older standards; None for a value that DICOM does not allow."""
+    if vr == "TM":
+        text = text.replace(":", "")
+    if vr == "DA":
+        text = re.sub(r"[.-]", "", text)
+        try:
+            date.fromisoformat(text)
+        except ValueError:
+            return None
+    return text if re.fullmatch(_FORMS[vr], text) else None
