@@ -1,10 +1,45 @@
-"""The four contrasts, and the names that people give them."""
+"""The four contrasts, the names that people give them, and which scan of several to take for each."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+Key = TypeVar("Key")
 
 CONTRASTS = ("t1", "t1c", "t2", "flair")
 _REFERENCE_ORDER = ("t1c", "flair", "t2", "t1")
+
+# Patterns for whole words of a name, in lower case and with single spaces between them
+_T1 = "t1|mp ?rage|f?spgr|bravo"
+_FLAIR = "flair|t2 f|tirm|dark ?fluid|da fl"
+_WEIGHTING = f"{_T1}|{_FLAIR}|t2"
+_LABELS = "seg|labels?|segmentation|truth"
+_NOT_ANATOMICAL = "|".join(
+    [
+        "mask|dseg|probseg|pveseg|pve",
+        r"\w*scout|locali[sz]er|loc|survey|aahead|3 ?pl(ane)?|calibration|screen ?save",
+        r"tof\w*|mra|mrv|angio\w*|twist|tricks|m(in)? ?ip",
+        r"swi(p|3d)?|swan|veno\w*|star|t2( \w+)* (gre|ffe|fl2d|hemo|medic)|gre t2",
+        "field ?map(ping)?|fmap|map|rho|b0|b1|(?<!in )phase|pha|ph nii|imaginary",
+        r"sub|subs|subtr\w*",
+        r"dwi|dti|diff|diffusion|adc|trace\w*|perf|perfusion\w*|dsc|dce|p?c?asl|bold|f ?mri",
+        "ciss|fiesta|stir|dir|[ctl]?spine",
+    ]
+)
+_AGENT = (
+    r"gd|gad|gado\w*|gadavist|dotarem|multihance|prohance|magnevist|omniscan|clariscan"
+    r"|[ck]ontrast\w*|km|mdc|ce|enh|enhanced"
+)
+_WITHOUT = "w o|wo|without|non?|un|ohne|sans|sin|senza|sem|zonder|pre|prae|prä|pré|vor|before|avant"
+# "Post-op" and "post fossa" say nothing about a contrast agent.
+_OTHER_PRE_AND_POST = (
+    r"(pre|post|prae|prä|pré) ?(op|opera\w*|surg\w*|resect\w*|biops\w*|bx|treat\w*|tx|therap\w*|c?rt|xrt|srs"
+    r"|radi\w*|chemo\w*|proc\w*|scan|sat|fossa)"
+)
+_REFORMAT = r"(?<!t1 )mpr|reformat\w*|rfmt|recon|reco"  # Siemens' "t1_mpr" is an MPRAGE.
+_UNCORRECTED = "nd|orig"  # Siemens' copy without distortion correction, and GE's without filters
 
 
 def reference_contrast(available: Iterable[str]) -> str:
@@ -16,33 +51,121 @@ def listed(contrasts: Iterable[str]) -> str:
     return ", ".join(name.upper() for name in contrasts)
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"\+\s*(c|gd|gad|km)\b", " post ", name.lower().replace("t2*", "t2 star")))
+@dataclass(frozen=True)
+class Description:
+    """What a scan's name, and its DICOM tags if it has any, say about it."""
+
+    weighting: str | None  # "t1", "t2" or "flair"; None for any other kind of image
+    agent: bool | None = None  # Whether a contrast agent was given; None if nothing says
+    reformat: bool = False
+    unnamed: bool = False  # The weighting comes from the timing alone.
+    second_copy: bool = False  # Derived, or without the scanner's corrections
+    echo: int = 0  # Its number among a scan's echoes, where the name gives one
+
+    @property
+    def contrast(self) -> str | None:
+        return "t1c" if self.weighting == "t1" and self.agent else self.weighting
+
+
+def _words(name: str) -> str:
+    """A name as lower-case words, without the BIDS entities that only identify a subject or a session."""
+    name = re.sub(r"(?<![A-Za-z0-9])(sub|ses|task|space)-[A-Za-z0-9]+|^[Ss]ub[ _]\d+", " ", name)
+    name = re.sub(r"(?<![A-Za-z0-9])ce-(none|no|false|pre|native)(?![A-Za-z0-9])", " no ce ", name)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("t2*", "t2 star ")
+    name = re.sub(r"\+\s*(c|cm|k)(?![a-z0-9])|(?<![a-z])c\s*\+|\+\s*$", " contrast ", name)
+    name = re.sub(r"(?<=[ _])-(c|gd|gad|km)(?![a-z0-9])|(?<![a-z])c-(?![a-z0-9])", " no contrast ", name)
+    words = " ".join(re.findall(r"[^\W_]+", name))
+    # Words that are run together, as in "3DT1", "T2WFLAIR", "FLAIR3D" and "postgad"
+    words = re.sub(r"\b([23]d|ax|sag|cor|tra|pre|post)(?=t[12]|flair|mprage)", r"\1 ", words)
+    words = re.sub(r"\b(t[12])(?:weighted|wi\b|w(?!o\b)|(?=[a-z]|3d))", r"\1 ", words)
+    words = re.sub(r"\b(flair|mprage)(?=[23]d|pre|post)", r"\1 ", words)
+    words = re.sub(rf"\b({_WITHOUT}|post)(?=({_AGENT}|c|con)\b)", r"\1 ", words)
+    return " ".join(words.split())
+
+
+def _has(words: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b({pattern})\b", words))
+
+
+def _agent(words: str) -> bool | None:
+    words = re.sub(rf"\b({_OTHER_PRE_AND_POST})\b", "", words)
+    if _has(words, "(w|with|mit) (and |und )?(w o|wo|without|ohne)|(wo|without|ohne) (and |und )?(w|with|mit)"):
+        return None  # The name of the whole examination
+    if _has(words, "pre (and )?post"):
+        return None
+    words, negations = re.subn(rf"\b({_WITHOUT})( (iv|i v|de))?( ({_AGENT}|c|con))+\b", "", words)
+    if _has(words, rf"{_AGENT}|post|({_T1}) (\w+ )*c"):
+        return True
+    return False if negations or _has(words, "pre|prae|prä|pré|nativ|native|natif|plain|t1 n|(w o|wo)$") else None
 
 
 def is_label_name(name: str) -> bool:
-    return bool({"seg", "label", "labels", "segmentation", "truth"} & set(_words(name)))
+    return _has(_words(name), _LABELS)
 
 
-def says_contrast_agent(name: str) -> bool:
-    return bool(
-        {"post", "postcontrast", "gd", "gad", "gado", "ce", "c", "km", "contrast"} & set(_words(name))
-    ) and not ({"pre", "non", "without", "wo"} & set(_words(name)))
+def is_anatomical_name(name: str) -> bool:
+    """False for a name that tells of a scout, an angiogram, a map, a subtraction, a mask or the like."""
+    return not _has(_words(name), f"{_LABELS}|{_NOT_ANATOMICAL}")
+
+
+def describe_name(name: str) -> Description:
+    """What the name of a file, a volume or a series says."""
+    words = _words(name)
+    # T1 comes first, as a "T1 FLAIR" is T1-weighted, and "T2 FLAIR" before T2.
+    weightings = [key for key, pattern in (("t1", _T1), ("flair", _FLAIR), ("t2", "t2")) if _has(words, pattern)]
+    echo = re.search(r"\b(?:e|echo ?)(\d)\b", words)
+    return Description(
+        weightings[0] if weightings and is_anatomical_name(name) else None,
+        _agent(words),
+        reformat=_has(words, _REFORMAT),
+        second_copy=_has(words, _UNCORRECTED),
+        echo=int(echo[1]) if echo else 0,
+    )
 
 
 def contrast_in_name(name: str) -> str | None:
     """The contrast that a file, volume or series name states, if any."""
-    words = _words(name)
-    if is_label_name(name) or {"mask", "localizer", "scout", "adc", "dwi", "swi", "star", "perfusion"} & set(words):
-        return None
+    return describe_name(name).contrast
 
-    def has(pattern: str) -> bool:
-        return any(re.fullmatch(f"(3d)?({pattern})", word) for word in words)
 
-    if has("t1w?(c|ce|gd|post)"):
-        return "t1c"
-    if has("t1[wn]?|t1pre|mprage|spgr|fspgr|bravo"):  # Before FLAIR: a "T1 FLAIR" is T1-weighted.
-        return "t1c" if says_contrast_agent(name) else "t1"
-    if has("(t2)?flair|t2f|tirm|darkfluid") or {"dark", "fluid"} <= set(words):
-        return "flair"
-    return "t2" if has("t2w?") else None
+def describe_names(names: Mapping[Key, str]) -> dict[Key, Description]:
+    """`describe_name` for the scans of one study, whose names may all start with the patient's or the visit's."""
+    described = {key: describe_name(name) for key, name in names.items()}
+    scans = {key: name for key, name in names.items() if _has(_words(name), _WEIGHTING) and not is_label_name(name)}
+    prefix = re.sub(r"[^\W_]*$", "", os.path.commonprefix(list(scans.values())))  # noqa: RUF071 (names, not paths)
+    shortened = {key: describe_name(name.removeprefix(prefix)) for key, name in scans.items()}
+
+    def count(descriptions: Mapping[Key, Description]) -> int:
+        return len({description.contrast for description in descriptions.values()} - {None})
+
+    # "post_t1" beside "post_t1c" is a T1, and "PHASE_3_t1" beside "PHASE_3_t2" is no phase image.
+    if count(shortened) > max(count(described), 1):
+        return described | shortened
+    return described
+
+
+def best_scans(scans: Mapping[Key, Description], taken: Collection[Key] = ()) -> dict[str, list[Key]]:
+    """For each contrast of one study, the scan to use, or several if they are equally good.
+
+    An acquired series is better than its reformat, a named one than one known by its timing alone, and a corrected one
+    than its second copy. Of a T2's echoes, the last is the best. Those `taken` have been given a contrast already.
+    """
+    acquired_t1c = any(scan.contrast == "t1c" and not scan.reformat for scan in scans.values())
+    acquired_t1c |= any(scans[key].weighting == "t1" for key in taken)
+    best = {}
+    for contrast in CONTRASTS:
+        keys = [key for key, scan in scans.items() if scan.contrast == contrast and key not in taken]
+        if contrast == "t1" and acquired_t1c:  # Reformats of the T1C often lose its name and its agent.
+            keys = [key for key in keys if not scans[key].reformat or scans[key].agent is False]
+        keys = least(keys, lambda key: (scans[key].reformat, scans[key].unnamed, scans[key].second_copy))
+        if contrast == "t2" and all(scans[key].echo for key in keys):
+            keys = least(keys, lambda key: (-scans[key].echo,))
+        if keys:
+            best[contrast] = keys
+    return best
+
+
+def least(keys: list[Key], cost: Callable[[Key], tuple[float, ...]]) -> list[Key]:
+    """All the keys that share the lowest cost."""
+    lowest = min(map(cost, keys), default=())
+    return [key for key in keys if cost(key) == lowest]

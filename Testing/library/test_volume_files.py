@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.volumes import RECORD, read_volume, read_volumes, volume_files, write_volume
+from GliomaLib.imaging.volumes import RECORD, files_of, read_volume, read_volumes, write_volume
 from support.data import ROOT
 
 SUFFIXES = [".nii", ".nii.gz", ".nrrd", ".mha"]
@@ -113,7 +113,7 @@ def test_a_damaged_compressed_file_is_refused(tmp_path, suffix, damage):
     path = tmp_path / f"seg{suffix}"
     sitk.WriteImage(GRID.image(VOXELS), path, useCompression=True)
     assert np.array_equal(sitk.GetArrayFromImage(read_volume(path, "The label map")), VOXELS)
-    data = volume_files(path, "The label map")[-1]
+    data = files_of(path)[-1]
     content = bytearray(data.read_bytes())
     if damage == "the last bytes":
         del content[-3:]

@@ -8,11 +8,10 @@ import numpy as np
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.errors import GliomaError, failed_check
-from GliomaLib.imaging.dicom import series_at
+from GliomaLib.imaging.dicom import is_dicom, series_at
 from GliomaLib.imaging.dicom.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
 from GliomaLib.imaging.dicom_seg import frame_digest
 from GliomaLib.imaging.limits import check_size
-from GliomaLib.imaging.volumes import is_dicom
 
 _IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
 

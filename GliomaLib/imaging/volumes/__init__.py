@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging import dicom
 from GliomaLib.imaging.limits import check_voxel_size
 from GliomaLib.imaging.volumes import itk_formats, nifti
 
@@ -40,12 +41,10 @@ def read_volumes(path: Path, name: str) -> list[sitk.Image]:
     name : str
         What messages call the input, such as "FLAIR" or "The label map".
     """
-    what = f"{name} ({path})"
+    what, source = f"{name} ({path})", locate(path, name)
     with _reading(path, what):
-        if is_dicom(path):
-            from GliomaLib.imaging import dicom
-
-            volumes = [dicom.read_series(dicom.series_at(path, what), what)]
+        if isinstance(source, dicom.Series):
+            volumes = [dicom.read_series(source, what)]
         elif path.name.lower().endswith(nifti.SUFFIXES):
             volumes = nifti.read_nifti(path, what)
         else:
@@ -54,26 +53,19 @@ def read_volumes(path: Path, name: str) -> list[sitk.Image]:
     return volumes
 
 
-def volume_files(path: Path, name: str) -> list[Path]:
-    """The files that `read_volumes` would read."""
+def locate(path: Path, name: str) -> Path | dicom.Series:
+    """The DICOM series that a path stands for, or else the path, which exists. No voxel is read."""
     what = f"{name} ({path})"
     with _reading(path, what):
-        if is_dicom(path):
-            from GliomaLib.imaging import dicom
-
-            return list(dicom.series_at(path, what).files)
-        return list(dict.fromkeys([path, itk_formats.data_file(path)]))
+        return dicom.series_at(path, what) if dicom.is_dicom(path) else path
 
 
-def is_dicom(path: Path) -> bool:
-    """Whether it is a folder or a DICOM file. pydicom is slow to import, so other formats go by their names."""
-    if path.is_dir():
-        return True
-    if path.name.lower().endswith(IMAGE_SUFFIXES) or not path.is_file():
-        return False
-    from GliomaLib.imaging import dicom
-
-    return dicom.is_dicom(path)
+def files_of(source: Path | dicom.Series) -> list[Path]:
+    """The files that hold a volume: each slice of a series, or a header and its detached voxels."""
+    if isinstance(source, dicom.Series):
+        return list(source.files)
+    with _reading(source, str(source)):
+        return list(dict.fromkeys([source, itk_formats.data_file(source)]))
 
 
 @contextmanager

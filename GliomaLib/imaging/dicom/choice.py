@@ -1,0 +1,50 @@
+"""Which series of a DICOM study to take for each contrast."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from GliomaLib.core.contrasts import best_scans, least
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom.finding import Series, dicom_files, find_series, parsing
+from GliomaLib.imaging.dicom.planes import heights_mm
+from GliomaLib.imaging.dicom.tags import image_type, study_of
+
+_MIN_SLICES = 10  # Fewer is a localizer.
+_WHOLE_BRAIN_MM = 100  # A thinner stack is a slab.
+_THICKER = 2  # Slices this many times as far apart as another series' are clearly worse.
+
+
+def best_series(folder: Path, taken: Collection[Path] = ()) -> dict[str, list[Series]]:
+    """For each contrast in a study's folder, the series to use, or several if they are equally good.
+
+    Parameters
+    ----------
+    folder : Path
+        Holds one study, at any depth.
+    taken : collection of Path
+        Resolved files that the user has given a contrast, whose series are left out.
+    """
+    found = [series for series in find_series(dicom_files(folder)) if len(series.planes) >= _MIN_SLICES]
+    with parsing():
+        scans = [series for series in found if series.description.contrast]
+        if len({study_of(series.planes[0]) for series in scans}) > 1:
+            raise GliomaError(f"{folder} holds more than one patient or study. Give the folder of a single study.")
+    given = [series for series in scans if series.files[0].resolve() in taken]
+    best = best_scans({series: series.description for series in scans}, given)
+    # Where nothing marks a T1C, one of several T1 series may be it, so the user must choose.
+    marked = any(series.description.contrast == "t1c" for series in scans)
+    return {name: _finest(equal) if marked or name != "t1" else equal for name, equal in best.items()}
+
+
+def _finest(equal: list[Series]) -> list[Series]:
+    """The whole brain before a slab, then thin slices before thick ones, then axial slices before others."""
+    if not all(series.grids for series in equal):
+        return equal
+    heights = {series: heights_mm(series.grids) for series in equal}
+    equal = least(equal, lambda series: (np.ptp(heights[series]) < _WHOLE_BRAIN_MM,))
+    steps = {series: np.ptp(heights[series]) / len(heights[series]) for series in equal}
+    equal = least(equal, lambda series: (steps[series] > _THICKER * min(steps.values()),))
+    equal = least(equal, lambda series: (np.abs(series.grids[0].axes[:, 2]).argmax() != 2,))
+    return least(equal, lambda series: ("NORM" not in image_type(series.planes[0]),))  # Siemens' bias-corrected copy
