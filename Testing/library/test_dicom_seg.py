@@ -20,9 +20,11 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import BRAIN, CATEGORY, PART_ROLES, Role, role_of_segment
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom import FRAME_OF_REFERENCE
 from GliomaLib.imaging.dicom_seg import frame_digest
 from GliomaLib.imaging.dicom_seg.reading import is_seg, read_seg
 from GliomaLib.imaging.dicom_seg.writing import open_source, write_seg
+from GliomaLib.imaging.volumes import read_volume
 from support.clinic import write_series
 from support.data import ROOT, need
 
@@ -161,6 +163,16 @@ def item(**tags):
     dataset = Dataset()
     dataset.update(tags)
     return dataset
+
+
+def test_nested_text_is_carried_over_into_utf8(tmp_path):
+    procedure = item(CodeValue="1", CodingSchemeDesignator="99X", CodeMeaning="Schädel")
+    series(tmp_path / "mr", SpecificCharacterSet="ISO_IR 100", ProcedureCodeSequence=[procedure])
+    assert "Schädel".encode() in written(tmp_path, tumour(), tmp_path / "mr").read_bytes()
+
+
+def test_the_frame_of_a_scan_that_was_read_is_that_of_its_series(source):
+    assert frame_digest(read_volume(source, "T1").GetMetaData(FRAME_OF_REFERENCE)) == open_source(source).frame == FRAME
 
 
 def test_an_enhanced_source_is_referred_to_by_frame(tmp_path):

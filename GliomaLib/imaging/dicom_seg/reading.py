@@ -12,6 +12,7 @@ import numpy as np
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.roles import Code
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom.finding import is_dicom, parsing
 from GliomaLib.imaging.dicom.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
 from GliomaLib.imaging.dicom_seg import RECORD_TAG, frame_digest
 from GliomaLib.imaging.limits import check_extent, check_size, check_voxel_size
@@ -54,18 +55,15 @@ class SegFile:
 def is_seg(path: Path) -> bool:
     """Whether a file is a DICOM SEG, whatever its name. Only a file that starts like DICOM is parsed."""
     try:
-        with path.open("rb") as stream:
-            start = stream.read(132)
+        if not path.is_file() or not is_dicom(path):
+            return False
     except OSError:
-        return False
-    # Without a preamble, a file starts with a tag of group 2 or 8.
-    if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
         return False
     from pydicom.errors import BytesLengthException
     from pydicom.filereader import read_partial
 
     try:
-        with path.open("rb") as stream:
+        with parsing(), path.open("rb") as stream:
             return read_partial(stream, lambda tag, vr, length: tag.group > 8, force=True).get("Modality") == "SEG"
     except (*_DAMAGE, BytesLengthException):
         return False
@@ -78,7 +76,8 @@ def read_seg(path: Path) -> SegFile:
 
     what = f"The DICOM SEG ({path})"
     try:
-        return _parse(pydicom.dcmread(path, force=True), what)
+        with parsing():
+            return _parse(pydicom.dcmread(path, force=True), what)
     except (*_DAMAGE, BytesLengthException) as error:
         raise GliomaError(
             f"{what} cannot be read: it is truncated, damaged, or compressed in an unusual way."

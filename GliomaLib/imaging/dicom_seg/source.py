@@ -8,8 +8,9 @@ import numpy as np
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.errors import GliomaError, failed_check
-from GliomaLib.imaging.dicom import is_dicom, series_at
-from GliomaLib.imaging.dicom.planes import TOLERANCE_VOXELS, Plane, heights_mm, planes_of, stack
+from GliomaLib.imaging.dicom import Series, is_dicom, series_at
+from GliomaLib.imaging.dicom.finding import parsing
+from GliomaLib.imaging.dicom.planes import TOLERANCE_VOXELS, Plane, heights_mm, stack
 from GliomaLib.imaging.dicom_seg import frame_digest
 from GliomaLib.imaging.limits import check_size
 
@@ -33,32 +34,39 @@ def open_source(path: Path) -> SourceSeries:
     path : Path
         The series' folder, or one of its files.
     """
-    import pydicom
-
     what = f"The source series ({path})"
-    if not path.exists():
-        raise GliomaError(f"{what} does not exist. Check the path.", ("source",))
-    if not is_dicom(path):
-        raise GliomaError(
-            f"DICOM SEG refers to a DICOM series, and {path} is none. Give one, or save as NIfTI or NRRD.", ("source",)
-        )
-    files = tuple(series_at(path, what).files)
-    headers = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
-    if headers[0].get("Modality") == "SEG":
+    try:
+        path.stat()
+        if not is_dicom(path):
+            raise GliomaError(
+                f"DICOM SEG refers to a DICOM series, and {path} is none. Give one, or save as NIfTI or NRRD.",
+                ("source",),
+            )
+        series = series_at(path, what)
+    except FileNotFoundError as error:
+        raise GliomaError(f"{what} does not exist. Check the path.", ("source",)) from error
+    except OSError as error:
+        raise GliomaError(f"{what} cannot be read: {error.strerror}. Check its permissions.") from error
+    with parsing():
+        return _as_source(series, what)
+
+
+def _as_source(series: Series, what: str) -> SourceSeries:
+    planes = series.planes
+    if series.header.get("Modality") == "SEG":
         raise GliomaError(f"{what} is itself a DICOM SEG. Give the scan that was segmented.", ("source",))
-    if missing := [keyword for keyword in _IDENTIFIERS if not all(header.get(keyword) for header in headers)]:
+    if missing := [keyword for keyword in _IDENTIFIERS if not all(plane.dataset.get(keyword) for plane in planes)]:
         raise GliomaError(
             f"{what} has no {missing[0]}, so a DICOM SEG cannot refer to it. Export it again, or save as NIfTI or NRRD."
         )
-    planes = [plane for header in headers for plane in planes_of(header)]
-    pictures = [plane.grid(what) for plane in planes]
+    pictures = series.grids or [plane.grid(what) for plane in planes]
     heights = heights_mm(pictures)
     check_size((*pictures[0].size[:2], len(heights)), what)
     grid, slices = stack(pictures, np.ptp(heights) / (len(heights) - 1), what)
-    # Where echoes or time points share a place, the SEG refers to the first.
+    # Where doubled pictures or time points share a place, the SEG refers to the first.
     first = tuple(planes[slices.index(number)] for number in range(grid.size[2]))
-    uid = headers[0].get("FrameOfReferenceUID")
-    return SourceSeries(what, files, grid, first, frame_digest(uid) if uid else None)
+    uid = series.header.get("FrameOfReferenceUID")
+    return SourceSeries(what, series.files, grid, first, frame_digest(uid) if uid else None)
 
 
 def check_belongs(labels: LabelMap, source: SourceSeries, frame: str | None, checks: bool) -> None:

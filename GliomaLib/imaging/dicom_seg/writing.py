@@ -13,6 +13,7 @@ from GliomaLib import __version__
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import BRAIN, CATEGORY, Code, Role
 from GliomaLib.errors import GliomaError, failed_check
+from GliomaLib.imaging.dicom.finding import parsing
 from GliomaLib.imaging.dicom_seg import RECORD_TAG
 from GliomaLib.imaging.dicom_seg.source import SourceSeries, check_belongs, open_source
 
@@ -107,11 +108,12 @@ def write_seg(
         series_description="Tumour segmentation (research use only)",
         content_label="TUMOUR",
     )
-    _refer_to_source(seg, source, stand_ins)
-    _copy_identity(seg, source.planes[0].dataset)
     group, element, creator = RECORD_TAG
     seg.private_block(group, creator, create=True).add_new(element, "UT", record)
-    seg.save_as(path)
+    with parsing():
+        _refer_to_source(seg, source, stand_ins)
+        _copy_identity(seg, source.planes[0].dataset)
+        seg.save_as(path)
 
 
 def _description(number: int, role: Role, algorithm_type: AlgorithmType, algorithm: str | None) -> "SegmentDescription":
@@ -192,17 +194,17 @@ def _refer_to_source(seg: "Segmentation", source: SourceSeries, stand_ins: Seque
 
 def _copy_identity(seg: "Segmentation", header: "Dataset") -> None:
     """The source's patient, study and frame of reference, without the impossible values of de-identification."""
-    from pydicom.datadict import dictionary_VR
+    from pydicom.datadict import dictionary_has_tag, dictionary_VR
 
     header = deepcopy(header)  # highdicom shares the elements that it copies.
     seg.copy_patient_and_study_information(header)
     for keyword in ("FrameOfReferenceUID", *_FROM_THE_IMAGES):
         if header.get(keyword):
             seg.add(header[keyword])
-    for element in seg:
+    for element in seg.iterall():  # This also decodes nested text, while it still has the source's character set.
         # By the dictionary, since pydicom gives a number that it cannot parse another value representation.
-        if element.VM == 1 and (vr := dictionary_VR(element.tag)) in _FORMS:
-            seg.add_new(element.tag, vr, _mended(vr, str(element.value)))
+        if element.VM == 1 and dictionary_has_tag(element.tag) and (vr := dictionary_VR(element.tag)) in _FORMS:
+            element.VR, element.value = vr, _mended(vr, str(element.value))
     # UTF-8 holds a name from any character set, and more readers know it than know ISO 2022's escapes.
     seg.SpecificCharacterSet = "ISO_IR 192"
     sex = str(seg.PatientSex).upper()
