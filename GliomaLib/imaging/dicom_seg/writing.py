@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -148,7 +148,7 @@ def _stand_ins(source: SourceSeries) -> list["Dataset"]:
 
     grid, header = source.grid, source.planes[0].dataset
     across, down, step = decimals(grid.spacing)
-    shared = dict.fromkeys(_PATIENT_AND_STUDY) | {
+    shared: dict[Any, Any] = dict.fromkeys(_PATIENT_AND_STUDY) | {
         "SOPClassUID": uid.MRImageStorage,
         "Modality": "MR",
         "StudyInstanceUID": uid.generate_uid(),
