@@ -164,8 +164,9 @@ def _stand_ins(source: SourceSeries) -> list["Dataset"]:
     }
     stand_ins = [Dataset() for _ in source.planes]
     for number, stand_in in enumerate(stand_ins):
-        position = decimals(grid.points(np.array([number, 0, 0])))
-        stand_in.update(shared | {"SOPInstanceUID": uid.generate_uid(), "ImagePositionPatient": position})
+        stand_in.update(shared)
+        stand_in.SOPInstanceUID = uid.generate_uid()
+        stand_in.ImagePositionPatient = decimals(grid.points(np.array([number, 0, 0])))
     return stand_ins
 
 
