@@ -8,7 +8,6 @@ import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
-from GliomaLib.core.contrasts import contrast_in_name
 from GliomaLib.core.grids import Grid
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.limits import check_size
@@ -72,12 +71,20 @@ def setVoxels(volume: Node, grid: Grid, array: np.ndarray) -> None:
     slicer.util.updateVolumeFromArray(volume, array)
 
 
-def volumesByName(kindOf: Callable[[str], str | None] = contrast_in_name) -> dict[str, Node]:
+def loadedVolumes() -> list[Node]:
+    """The user's own scalar volumes."""
+    return [
+        volume
+        for volume in slicer.util.getNodesByClass(SCALAR)
+        if volume.GetClassName() == SCALAR and not volume.GetAttribute(DERIVED) and not volume.GetHideFromEditors()
+    ]
+
+
+def volumesByName(kindOf: Callable[[str], str | None]) -> dict[str, Node]:
     """The volumes by what their names say they are. Nothing if two studies are loaded, which must not be mixed."""
     found = defaultdict(list)
-    for volume in slicer.util.getNodesByClass(SCALAR):
-        if volume.GetClassName() == SCALAR and not volume.GetAttribute(DERIVED) and not volume.GetHideFromEditors():
-            found[kindOf(volume.GetName() or "")].append(volume)
+    for volume in loadedVolumes():
+        found[kindOf(volume.GetName() or "")].append(volume)
     named = {contrast: volumes for contrast, volumes in found.items() if contrast}
     return (
         {}

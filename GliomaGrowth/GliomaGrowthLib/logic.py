@@ -20,6 +20,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.moduleLogic import ModuleLogic
+from GliomaSlicerLib.preselection import volumesByContrast
 from GliomaSlicerLib.segments import segmentRoles
 from GliomaSlicerLib.signatures import signature
 from GliomaSlicerLib.visits import brainMaskImage, referenceScan, scanVolumes
@@ -66,7 +67,7 @@ class GliomaGrowthLogic(ModuleLogic):
                 return
             own = scanVolumes(tumour) if tumour.IsA("vtkMRMLSegmentationNode") else {}
             sameStudy = previous is None or bool(own and own == self._chosen(CONTRASTS))
-            named = {**(own or volumesByName()), **volumesByName(tissue_in_name)}
+            named = {**(own or volumesByContrast()), **volumesByName(tissue_in_name)}
             for name in (*CONTRASTS, *TISSUE_TITLES):
                 kept = getattr(parameters, name) if sameStudy else None
                 fresh = named.get(name) if name in CONTRASTS or previous is None else None

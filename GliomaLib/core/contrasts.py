@@ -21,7 +21,7 @@ _NOT_ANATOMICAL = "|".join(
         "mask|dseg|probseg|pveseg|pve",
         r"\w*scout|locali[sz]er|loc|survey|aahead|3 ?pl(ane)?|calibration|screen ?save",
         r"tof\w*|mra|mrv|angio\w*|twist|tricks|m(in)? ?ip",
-        r"swi(p|3d)?|swan|veno\w*|star|t2( \w+)* (gre|ffe|fl2d|hemo|medic)|gre t2",
+        r"swi(p|3d)?|swan|veno\w*|starw?|t2( \w+)* (gre|ffe|fl2d|hemo|medic)|gre t2",
         "field ?map(ping)?|fmap|map|rho|b0|b1|(?<!in )phase|pha|ph nii|imaginary",
         r"sub|subs|subtr\w*",
         r"dwi|dti|diff|diffusion|adc|trace\w*|perf|perfusion\w*|dsc|dce|p?c?asl|bold|f ?mri",

@@ -101,6 +101,7 @@ class Host:
         manager = SimpleNamespace(module=self._modules.get, connect=lambda signal, slot: None)
         slicer.qSlicerScriptedLoadableModule, slicer.qSlicerScriptedLoadableModuleWidget = Module, ModuleWidget
         slicer.qSlicerDICOMExportDialog = lambda parent: Recorder(self.calls, "setMRMLScene", "execDialog")
+        slicer.dicomDatabase = SimpleNamespace(fileForInstance=lambda uid: "")  # An empty database
         slicer.util.moduleSelector = lambda: Recorder(self.calls, "selectModule")
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.logic,

@@ -90,8 +90,8 @@ def stored_values(file: Path, plane: Plane, what: str) -> np.ndarray:
     import pydicom
 
     syntax = plane.dataset.file_meta.get("TransferSyntaxUID")
-    if syntax and syntax.is_compressed:
-        # ITK has the decoders that Slicer's pydicom lacks. It rescales every frame as the first.
+    if syntax and syntax.is_compressed and syntax != pydicom.uid.RLELossless:
+        # ITK has the JPEG decoders that Slicer's pydicom lacks. It rescales every frame as the first.
         image = sitk.ReadImage(itk_path(file, what), imageIO="GDCMImageIO")
         slope, intercept = _rescaling(Plane(plane.dataset, 0))
         return np.rint((sitk.GetArrayFromImage(image).astype(float) - intercept) / slope)
