@@ -143,8 +143,8 @@ def _scans_in(folder: Path, known: set[str], taken: Collection[Path]) -> dict[st
                 else str(scan.relative_to(folder))
                 for scan in equal
             )
-            unmarked_t1c = contrast == "t1" and "t1c" not in {*found, *known}
-            settings = ("t1", "t1c") if unmarked_t1c else (contrast,)
+            pair = ("t1", "t1c")  # Where only one of them was found, the other may be among these.
+            settings = pair if contrast in pair and not set(pair) <= {*found, *known} else (contrast,)
             choice = " or ".join(map(str.upper, settings))
             raise GliomaError(
                 f"In {folder}, {names} all look like {contrast.upper()}. Say which is {choice}.",

@@ -103,6 +103,13 @@ def test_the_name_overrules_an_agent_tag_that_was_copied_to_every_series(tmp_pat
     assert find_scans(tmp_path) == wanted
 
 
+def test_an_agent_tag_on_every_t1_does_not_make_the_finest_one_the_t1c(tmp_path):
+    series(tmp_path, "t1c", "3D T1", slices=30, mm=4)
+    series(tmp_path, "t1c", "AX T1 +C")
+    with pytest.raises(GliomaError, match=r"all look like T1C\. Say which is T1 or T1C"):
+        open_scans(tmp_path)
+
+
 def test_two_unmarked_t1_series_need_a_choice_and_one_choice_is_enough(tmp_path):
     first = series(tmp_path, "t1", "T1", SeriesNumber=3)
     second = series(tmp_path, "t1", "T1", SAGITTAL, SeriesNumber=9)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from GliomaLib.core.contrasts import best_scans, least
+from GliomaLib.core.contrasts import best_scans, describe_name, least
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom.finding import Series, dicom_files, find_series, parsing
 from GliomaLib.imaging.dicom.planes import heights_mm
-from GliomaLib.imaging.dicom.tags import image_type, study_of
+from GliomaLib.imaging.dicom.tags import image_type, series_name, study_of
 
 _MIN_SLICES = 10  # Fewer is a localizer.
 _WHOLE_BRAIN_MM = 100  # A thinner stack is a slab.
@@ -33,9 +33,17 @@ def best_series(folder: Path, taken: Collection[Path] = ()) -> dict[str, list[Se
             raise GliomaError(f"{folder} holds more than one patient or study. Give the folder of a single study.")
     given = [series for series in scans if series.files[0].resolve() in taken]
     best = best_scans({series: series.description for series in scans}, given)
-    # Where nothing marks a T1C, one of several T1 series may be it, so the user must choose.
-    marked = any(series.description.contrast == "t1c" for series in scans)
-    return {name: _finest(equal) if marked or name != "t1" else equal for name, equal in best.items()}
+    # If all T1 series seem to have the agent, or none does, the tags may not tell them apart: the user must choose.
+    both = {"t1", "t1c"} <= {series.description.contrast for series in scans}
+
+    def certain(series: Series) -> bool:
+        return (
+            both
+            or series.description.weighting != "t1"
+            or describe_name(series_name(series.planes[0])).agent is not None
+        )
+
+    return {name: _finest(equal) if all(map(certain, equal)) else equal for name, equal in best.items()}
 
 
 def _finest(equal: list[Series]) -> list[Series]:
