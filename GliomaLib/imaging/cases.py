@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import SimpleITK as sitk
 
@@ -13,7 +14,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom import Series, best_series, dicom_files, read_series
 from GliomaLib.imaging.volumes import IMAGE_SUFFIXES, files_of, locate, read_stack, read_volume
 
-Source = Path | Series | sitk.Image
+Source: TypeAlias = Path | Series | sitk.Image
 _BRAIN_MASK = "The brain mask"
 
 

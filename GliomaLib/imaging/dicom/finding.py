@@ -91,7 +91,7 @@ def dicom_files(folder: Path) -> Iterator[Path]:
 
 def find_series(files: Iterable[Path]) -> list[Series]:
     """The series in these files, without stray pictures, reports and other objects that hold no image."""
-    by_series = defaultdict(list)
+    by_series: dict[tuple[str, ...], list[Plane]] = defaultdict(list)
     with parsing():
         for file in files:
             if (header := _read_header(file)) is not None:

@@ -87,9 +87,9 @@ def read_nifti(path: Path, what: str) -> list[sitk.Image]:
 
 def _read_header(stream: BufferedIOBase) -> tuple[Any, bytes]:
     start = stream.read(4)
-    for layout, order in itertools.product((_NIFTI_1, _NIFTI_2), "<>"):
-        if start == struct.pack(f"{order}i", layout.itemsize):
-            header = np.frombuffer(start + stream.read(layout.itemsize - 4), layout.newbyteorder(order), 1)[0]
+    for layout in (_NIFTI_1, _NIFTI_1.newbyteorder(), _NIFTI_2, _NIFTI_2.newbyteorder()):
+        if start == np.array(layout.itemsize, layout["sizeof_hdr"]).tobytes():
+            header = np.frombuffer(start + stream.read(layout.itemsize - 4), layout, 1)[0]
             offset = max(float(header["vox_offset"]), layout.itemsize + 4)  # Some writers leave it at zero.
             if header["magic"] in (b"n+1", b"n+2") and offset < _MAX_EXTRA_BYTES and 1 <= header["dim"][0] <= 7:
                 return header, stream.read(int(offset) - layout.itemsize)
