@@ -8,9 +8,11 @@ from scipy import ndimage
 
 from GliomaLib.core.grids import Grid
 
-_PIXEL_MM, _STEP_MM = 0.5, 0.2
-_WIDEST_SMOOTHING_MM = 1.7
-_NEARLY = 0.97
+_PIXEL_MM, _STEP_MM = 0.5, 0.4
+_SMOOTHING_VOXELS, _WIDEST_SMOOTHING_MM = 1.0, 1.5
+_LEAST_PEAK = 0.75  # A lesion of a few voxels is scaled up to this after smoothing, so that it keeps an outline.
+_NEARLY = 0.97  # Of the longest line: the shortest that may stand in for it
+_LENGTH_WEIGHT = 3  # Such a line may be 1% shorter for each 3% that its perpendicular gains.
 _ANGLES = np.radians(np.arange(0, 180, 2))
 
 
@@ -34,9 +36,10 @@ def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tu
     """Lines that stay inside `body` and end in `rim`, which is a part of it. Both need a voxel of background around."""
     planes = _axial_planes(grid)
     bodies, rims = (planes.sample(grid.image(_smoothed(mask, grid))) for mask in (body, rim))
-    # A lesion of a few voxels never reaches a half after smoothing.
-    bodies /= min(1.0, bodies.max() / 0.75)
-    rims = np.where(planes.sample(grid.image(rim)) > 0.3, 1, rims * 1.5).astype(np.float32)
+    # As a fraction of the body nearby, so that a thin rim still reaches the smoothed outline. One that lies deeper
+    # keeps the middle of its voxels.
+    rims = np.maximum(rims / np.maximum(bodies, np.float32(1e-3)), planes.sample(grid.image(rim)) / 1.5)
+    bodies /= min(1.0, bodies.max() / _LEAST_PEAK)
 
     directions = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)])
     outlines = [
@@ -65,10 +68,10 @@ def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tu
     def merit(place: tuple[int, int]) -> float:
         """Noise decides which of several nearly equal lines is the longest, yet their perpendiculars differ widely.
 
-        So a line may be 1% shorter for each 3% of perpendicular that it gains, beyond what coarse voxels explain.
+        So the perpendicular counts too, as far as it gains more than coarse voxels explain.
         """
         staircase = max(_voxel_in_plane(grid) - 1, 0) / _PIXEL_MM if lengths[place] == longest else 0
-        return lengths[place] ** 3 * (chord(place[0], crossing(place[1]))[0] + staircase)
+        return lengths[place] ** _LENGTH_WEIGHT * (chord(place[0], crossing(place[1]))[0] + staircase)
 
     index, turn = max((place for place, length in lengths.items() if length >= _NEARLY * longest), key=merit)
     across, along = sorted((chord(index, crossing(turn)), chord(index, turn)), key=lambda found: found[0])
@@ -98,7 +101,7 @@ def _voxel_in_plane(grid: Grid) -> float:
 def _smoothed(mask: np.ndarray, grid: Grid) -> np.ndarray:
     """Without the voxels' staircase, whose corners a longest line would seek out."""
     in_plane = np.hypot(*grid.direction[:2])
-    sigmas = in_plane * min(0.75 * _voxel_in_plane(grid), _WIDEST_SMOOTHING_MM) / grid.spacing
+    sigmas = in_plane * min(_SMOOTHING_VOXELS * _voxel_in_plane(grid), _WIDEST_SMOOTHING_MM) / grid.spacing
     return np.asarray(ndimage.gaussian_filter(mask.astype(np.float32), sigmas[::-1], mode="constant"))
 
 
@@ -108,17 +111,24 @@ def _longest_chord(body: np.ndarray, rim: np.ndarray, outline: np.ndarray, angle
         return 0.0, np.zeros((2, 2))
     along, across = np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)])
     step = _STEP_MM / _PIXEL_MM
-    steps = np.arange((outline @ along).min() - 2, (outline @ along).max() + 2, step)
+    steps = np.arange((outline @ along).min() - 3, (outline @ along).max() + 3, step)
     offsets = np.arange((outline @ across).min(), (outline @ across).max() + 0.5)
     points = across[:, None, None] * offsets[:, None] + along[:, None, None] * steps
-    inside = ndimage.map_coordinates(body, points, order=1) > 0.5
-    inside[:, 0] = False
-    possible_ends = np.flatnonzero(inside & (ndimage.map_coordinates(rim, points, order=1) > 0.5))
+    in_body = ndimage.map_coordinates(body, points, order=1)
+    in_body[:, [0, -1]] = 0
+    in_both = np.minimum(in_body, ndimage.map_coordinates(rim, points, order=1)).ravel()
+    possible_ends = np.flatnonzero(in_both > 0.5)
     if len(possible_ends) == 0:
         return 0.0, outline[[0, 0]].astype(float)
-    runs = (~inside).cumsum()[possible_ends]
+    runs = (in_body <= 0.5).cumsum()[possible_ends]
     first, last = (possible_ends[np.flatnonzero(np.diff(runs, **{side: -1}))] for side in ("prepend", "append"))
-    longest = np.flatnonzero(last - first == (last - first).max())
+    # Each end lies between two samples, where the outline crosses.
+    before, after = (
+        (in_both[end] - 0.5) / (in_both[end] - in_both[end + out]) for end, out in ((first, -1), (last, 1))
+    )
+    lengths = last - first + before + after
+    longest = np.flatnonzero(lengths >= lengths.max() - 0.01)
     chosen = longest[len(longest) // 2]
-    ends = points.reshape(2, -1)[:, [first[chosen], last[chosen]]].T + np.outer([-0.5, 0.5], along * step)
+    ends = points.reshape(2, -1)[:, [first[chosen], last[chosen]]].T
+    ends += np.outer([-before[chosen], after[chosen]], along * step)
     return float(np.linalg.norm(ends[1] - ends[0])), ends

@@ -13,9 +13,12 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.diameters import Line, perpendicular_diameters
+from GliomaLib.measures.rings import ring_interior
 
 MEASURABLE_MM = 10.0
 SMALLEST_LESION_ML = 0.02  # A speck counts in the volumes, but is not listed.
+_ENHANCING_SPECK_ML = 0.1  # No diameter ends in a smaller piece of enhancement, unless it is the lesion's largest.
+_POINTS_PER_LESION = 5000
 _FRACTION_FOR_ONE_SIDE = 0.8  # A large tumour pushes the falx past the midline.
 
 Correction = tuple[Line, Line]
@@ -93,11 +96,26 @@ class Measurements:
 
 
 def measure(labels: LabelMap, midline: Midline | None = None, corrections: Sequence[Correction] = ()) -> Measurements:
-    """Without a `midline`, which takes a scan to find, the side is unknown."""
+    """Measure a tumour's volumes, and each lesion's RANO diameters in the patient's axial planes.
+
+    Parameters
+    ----------
+    labels : LabelMap
+        In any voxel order, and cropped or not. An empty map is a tumour of 0 mL with no lesions.
+    midline : Midline, optional
+        From `anatomy.midline.midline_of`. Without it the side is unknown.
+    corrections : sequence of (Line, Line)
+        A user's own diameters, which replace those of the lesion that they lie in.
+
+    Returns
+    -------
+    Measurements
+        In millilitres and millimetres. What the segments cannot tell is None.
+    """
     occupied = labels.mask(*Role)
     box = bounding_box(occupied) if occupied.any() else (slice(0, 1),) * 3
     # An unnamed value, or a whole tumour without its parts, may hide any part that is not named.
-    hidden = bool(labels.unnamed_values) or labels.names(Role.WHOLE)
+    hidden = bool(labels.unnamed_values) or any(labels.roles[value] is Role.WHOLE for value in labels.values)
     labels = labels.on(labels.grid.crop(box).canonical())
 
     def ml(*roles: Role) -> float | None:
@@ -120,15 +138,29 @@ def measure(labels: LabelMap, midline: Midline | None = None, corrections: Seque
 
 
 def _lesions(labels: LabelMap, midline: Midline | None) -> list[Lesion]:
-    all_enhancing = labels.grid.image(labels.mask(Role.ENHANCING))
+    all_core, all_enhancing = labels.mask(*CORE_ROLES), labels.mask(Role.ENHANCING)
+    bodies = all_core
+    if all_enhancing.any() and not labels.mask(Role.NECROSIS).any():
+        bodies = all_core | ring_interior(all_enhancing, labels.mask(Role.CAVITY), labels.grid)
+    parts = [labels.grid.image(mask) for mask in (all_core, all_enhancing)]
     lesions = []
-    for core, grid in _pieces(labels.mask(*CORE_ROLES), labels.grid):
-        enhancing, points = core & (grid.sample_labels(all_enhancing) > 0), _points(core, grid)
-        lines = perpendicular_diameters(core, enhancing if enhancing.any() else core, grid)
+    for body, grid in _pieces(bodies, labels.grid):
+        core, enhancing = (body & (grid.sample_labels(part) > 0) for part in parts)
+        lines = perpendicular_diameters(body, _without_specks(enhancing, grid) if enhancing.any() else body, grid)
+        points = _points(body, grid)
         lesions.append(
             Lesion(core.sum() * grid.voxel_ml, enhancing.sum() * grid.voxel_ml, _side(points, midline), *lines, points)
         )
     return sorted(lesions, key=lambda lesion: -lesion.product)
+
+
+def _without_specks(enhancing: np.ndarray, grid: Grid) -> np.ndarray:
+    """Specks come and go with noise, and one at the far end of a core would stretch a diameter across all of it."""
+    pieces, _ = ndimage.label(enhancing, np.ones((3, 3, 3)))
+    volumes = np.bincount(pieces[enhancing]) * grid.voxel_ml
+    kept = volumes >= _ENHANCING_SPECK_ML
+    kept[volumes.argmax()] = True
+    return np.asarray(kept[pieces])
 
 
 def _pieces(mask: np.ndarray, grid: Grid) -> Iterator[tuple[np.ndarray, Grid]]:
@@ -142,7 +174,7 @@ def _pieces(mask: np.ndarray, grid: Grid) -> Iterator[tuple[np.ndarray, Grid]]:
 
 def _points(mask: np.ndarray, grid: Grid) -> np.ndarray:
     voxels = np.argwhere(mask)
-    return grid.points(voxels[:: 1 + len(voxels) // 5000])
+    return grid.points(voxels[:: 1 + len(voxels) // _POINTS_PER_LESION])
 
 
 def _side(points: np.ndarray, midline: Midline | None) -> str | None:

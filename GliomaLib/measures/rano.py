@@ -7,9 +7,11 @@ from scipy.spatial import KDTree
 from GliomaLib.measures.measurement import Lesion, Measurements
 
 MAX_TARGETS = 3
-PRODUCT_LIMITS = (-50.0, 25.0)
+PRODUCT_LIMITS = (-50.0, 25.0)  # Percent, for a partial response and for progression
 VOLUME_LIMITS = (-65.0, 40.0)
-_SAME_LESION_MM = _NEW_LESION_MM = 5.0
+_SAME_LESION_MM = 5.0  # The widest gap between a lesion and its earlier self
+_NEW_LESION_MM = 5.0  # The shortest longest diameter
+_MERGING_MM = 2.0  # A measurable lesion is a target's even if another earlier lesion is this much nearer.
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,20 @@ def size_change(earlier: Measurements, later: Measurements) -> SizeChange:
         :MAX_TARGETS
     ]
     enhancing = [lesion for lesion in later.lesions if lesion.enhancing_ml > 0]
-    # Specks beside a target are left out on both sides, or an unchanged scan would show growth.
-    bystanders = [lesion for lesion in earlier.lesions if lesion not in targets]
-    followed = [
-        lesion
-        for lesion in enhancing
-        if _gap(lesion, targets) < min(_SAME_LESION_MM, _gap(lesion, bystanders) + 2 * lesion.measurable)
-    ]
+    non_targets = [lesion for lesion in earlier.lesions if lesion not in targets]
+    followed = [lesion for lesion in enhancing if _continues_a_target(lesion, targets, non_targets)]
     product = Change(sum(lesion.product for lesion in targets), sum(lesion.product for lesion in followed))
     new = sum(
         lesion.longest.mm >= _NEW_LESION_MM and _gap(lesion, earlier.lesions) >= _SAME_LESION_MM for lesion in enhancing
     )
     return SizeChange(volumes, product if targets else None, new)
+
+
+def _continues_a_target(lesion: Lesion, targets: list[Lesion], non_targets: list[Lesion]) -> bool:
+    """A speck that already lay beside a target does not, or an unchanged scan would show growth."""
+    gap = _gap(lesion, targets)
+    allowance = _MERGING_MM if lesion.measurable else 0.0
+    return gap < _SAME_LESION_MM and gap < _gap(lesion, non_targets) + allowance
 
 
 def _gap(lesion: Lesion, others: list[Lesion]) -> float:

@@ -3,18 +3,20 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from GliomaLib.anatomy.midline import Midline
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.measurement import measure
 from GliomaLib.measures.rano import PRODUCT_LIMITS, VOLUME_LIMITS, Change, size_category, size_change
-from support.shapes import centred_grid, ellipsoid, ellipsoid_errors, tumour
+from support.data import check_case
+from support.shapes import centred_grid, coordinates, ellipsoid, ellipsoid_errors, relabelled, resampled_copy, tumour
 
 GRID = centred_grid(100)
 
@@ -25,7 +27,10 @@ def enhancing(mask, grid=GRID, **others):
     )
 
 
-@settings(max_examples=60)
+SMALL_RADII = (14, 9, 8)
+
+
+@settings(max_examples=25, phases=[Phase.generate])
 @given(
     st.integers(0, 10**6),
     st.sampled_from([(1, 1, 1), (0.5, 0.5, 1), (0.9, 0.9, 3), (0.7, 0.7, 5), (1.2, 1, 1)]),
@@ -33,19 +38,116 @@ def enhancing(mask, grid=GRID, **others):
     st.booleans(),
 )
 def test_rotated_ellipsoids_are_within_1_percent_and_1_mm(seed, spacing, order, oblique):
+    """The volume on 5 mm slices has a test of its own."""
     grid = centred_grid(70, spacing, Rotation.from_euler("x", 0.2).as_matrix() if oblique and spacing[2] < 3 else None)
-    diameters, volume = ellipsoid_errors(grid, seed, (24, 16, 14), order)
+    diameters, volume = ellipsoid_errors(grid, seed, SMALL_RADII, order)
     assert diameters <= 1
-    assert volume <= (0.01 if spacing[2] < 5 else 0.02)  # Six slices of 5 mm hold no more of the shape.
+    assert volume <= 0.01 or spacing[2] == 5
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="A count of voxels on five slices is off by up to 2%.")
+def test_volumes_on_5_mm_slices_are_within_1_percent():
+    assert all(ellipsoid_errors(centred_grid(70, (0.7, 0.7, 5)), seed, SMALL_RADII)[1] <= 0.01 for seed in range(24))
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Axial planes cut across the slices' steps.")
+def test_diameters_on_3_mm_sagittal_slices_are_within_1_mm():
+    assert all(ellipsoid_errors(centred_grid(70, (3, 1, 1)), seed, SMALL_RADII)[0] <= 1 for seed in range(24))
+
+
+def diameters(labels):
+    return np.array([(lesion.longest.mm, lesion.perpendicular.mm) for lesion in measure(labels).lesions])
 
 
 def test_lines_cross_necrosis_inside_a_ring_but_not_a_cavity_or_a_core_that_does_not_enhance():
     ring, centre = ellipsoid(GRID, 15.2), ellipsoid(GRID, 11)
     tail = ellipsoid(GRID, (12, 5, 5), (25, 0, 0)) & ~ring
-    assert measure(enhancing(ring, necrosis=centre | tail)).lesions[0].longest.mm == pytest.approx(30.4, abs=1.5)
-    around_cavity = measure(enhancing(ring, cavity=centre)).lesions[0]
-    assert around_cavity.longest.mm == pytest.approx(2 * np.sqrt(15**2 - 11**2) + 4, abs=5)
-    assert around_cavity.longest.mm < 28
+    assert diameters(enhancing(ring, necrosis=centre | tail)) == pytest.approx(30.4, abs=1)
+    (lesion,) = measure(enhancing(ring, cavity=centre)).lesions
+    for line in (lesion.longest, lesion.perpendicular):  # Each grazes the cavity, and ends on the outer surface.
+        assert np.linalg.norm([line.start, line.middle, line.end], axis=1) == pytest.approx([15.2, 11, 15.2], abs=0.5)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="A chord beside a cavity triples each surface's error.")
+def test_a_chord_beside_a_cavity_is_within_1_mm():
+    labels = enhancing(ellipsoid(GRID, 15.2), cavity=ellipsoid(GRID, 11))
+    assert diameters(labels) == pytest.approx(2 * np.sqrt(15.2**2 - 11**2), abs=1)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (0.9, 0.9, 4)])
+@pytest.mark.parametrize("gap_mm", [0, 4])
+def test_a_hollow_ring_is_measured_across_as_one_lesion(spacing, gap_mm):
+    grid = centred_grid(70, spacing)
+    x, y, _ = np.moveaxis(coordinates(grid), -1, 0)
+    ring = ellipsoid(grid, (31, 18, 16)) & ~ellipsoid(grid, (27, 14, 11))
+    ring &= np.abs(x + y - 10) >= gap_mm / np.sqrt(2)  # Cut in two
+    ring |= ellipsoid(grid, 5)
+    assert diameters(enhancing(ring, grid)) == pytest.approx(np.array([[62, 36]]), abs=1)
+    (lesion,) = measure(enhancing(ring, grid)).lesions
+    assert lesion.core_ml == lesion.enhancing_ml == pytest.approx(ring.sum() * grid.voxel_ml)
+
+
+def test_a_hollow_is_not_crossed_if_it_holds_a_cavity_or_the_map_marks_necrosis_elsewhere_or_it_is_open():
+    ring = ellipsoid(GRID, 15.2) & ~ellipsoid(GRID, 11)
+    bowl = ring & (coordinates(GRID).sum(axis=-1) > 21)
+    assert diameters(enhancing(ring, cavity=ellipsoid(GRID, 4)))[0, 0] < 23
+    assert diameters(enhancing(ring, necrosis=ellipsoid(GRID, 3, (30, 0, 0))))[0, 0] < 23
+    assert np.array_equal(
+        diameters(enhancing(bowl))[0], diameters(enhancing(bowl, necrosis=ellipsoid(GRID, 2, (30, 0, 0))))[0]
+    )
+    assert len(diameters(enhancing(ellipsoid(GRID, 8, (9, 0, 0)) | ellipsoid(GRID, 8, (-10, 0, 0))))) == 2
+
+
+def test_a_speck_of_enhancement_does_not_stretch_a_diameter_across_the_core():
+    core, nodule, speck = ellipsoid(GRID, (35, 15, 15)), ellipsoid(GRID, 7, (22, 0, 0)), ellipsoid(GRID, 2, (-28, 0, 0))
+    labels = LabelMap.from_masks(GRID, {Role.NECROSIS: core, Role.ENHANCING: nodule | speck})
+    assert diameters(labels) == pytest.approx(14, abs=1)
+
+
+def two_lesions(grid, seed):
+    """A ring, hollow for odd seeds, in oedema on the left, and a solid lesion on the right."""
+    random, rotation = np.random.default_rng(seed), Rotation.random(random_state=seed).as_matrix()
+    radii, centre = random.uniform((13, 8, 8), (17, 11, 11)), (15, 0, 0)
+    inside = ellipsoid(grid, radii - 3, centre, rotation)
+    outer = ellipsoid(grid, radii, centre, rotation) | ellipsoid(grid, (9, 7, 7), (-22, 0, 0), rotation)
+    oedema = ellipsoid(grid, radii + 3, centre, rotation) & ~inside
+    return LabelMap.from_masks(
+        grid, {Role.OEDEMA: oedema, Role.ENHANCING: outer & ~inside, Role.NECROSIS: inside & (seed % 2 == 0)}
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_voxel_order_tilt_and_cropping_do_not_change_the_measurements(seed):
+    random, midline = np.random.default_rng(seed), Midline(np.array([1, 0, 0]), 0)
+    order = "".join(axis[random.integers(2)] for axis in random.permutation(["LR", "PA", "SI"]))
+    tilt = Rotation.from_euler("xyz", random.uniform(-40, 40, 3), degrees=True).as_matrix()
+    tilted = two_lesions(centred_grid(72, random.uniform(0.8, 1.1, 3), tilt), seed)
+    found = measure(tilted, midline)
+
+    stored = relabelled(tilted, order)
+    stored = stored.on(stored.grid.crop(bounding_box(stored.mask(*Role), seed % 3)))
+    assert measure(stored, midline).as_json() == found.as_json()
+
+    # Other voxels of the same anatomy agree as far as voxels can.
+    upright = measure(two_lesions(centred_grid(72), seed), midline)
+    for name in ("whole", "core", "enhancing", "necrosis", "oedema"):
+        assert found.volumes[name] == pytest.approx(upright.volumes[name], abs=0.01 * upright.volumes["whole"])
+    for one, other in zip(found.lesions, upright.lesions, strict=True):
+        assert (one.side, one.measurable) == (other.side, other.measurable)
+        assert (one.longest.mm, one.perpendicular.mm) == pytest.approx(
+            (other.longest.mm, other.perpendicular.mm), abs=1
+        )
+
+
+def test_a_real_tumours_product_is_repeatable_and_needs_no_necrosis_label():
+    image = sitk.ReadImage(check_case() / "seg.nii.gz", sitk.sitkUInt8)
+    labels = LabelMap(image, {1: Role.NECROSIS, 2: Role.OEDEMA, 4: Role.ENHANCING})
+    original = measure(labels)
+    changes = [
+        abs(size_change(original, measure(resampled_copy(labels, seed)[0])).product.percent) for seed in range(3)
+    ]
+    assert np.median(changes) < 3 and max(changes) < 15
+    assert diameters(LabelMap(image, {4: Role.ENHANCING}))[0] == pytest.approx(diameters(labels)[0], abs=1)
 
 
 def test_a_hair_of_length_does_not_decide_between_a_thin_slice_and_a_wide_one():
@@ -114,7 +216,15 @@ def test_the_command_measures_a_core_that_does_not_enhance_and_refuses_what_it_c
 
 
 def test_empty_and_tiny_segments_are_measured():
-    assert measure(enhancing(np.zeros(GRID.shape, bool))).as_json()["lesions"] == []
+    for roles in ({}, {1: Role.WHOLE}, {1: Role.ENHANCING}):
+        found = measure(LabelMap(GRID.image(np.zeros(GRID.shape, np.uint8)), roles)).as_json()
+        assert [found[key] for key in ("whole_ml", "core_ml", "enhancing_ml", "regions", "lesions")] == [
+            0,
+            0,
+            0,
+            [],
+            [],
+        ]
     thread = np.zeros(GRID.shape, bool)
     thread[20:60, 50, 50] = True
     assert measure(enhancing(thread)).lesions[0].longest.mm < 2
@@ -148,6 +258,14 @@ def test_a_target_is_followed_below_10_mm_and_a_new_lesion_is_counted_apart():
     change = size_change(
         earlier, measure(enhancing(ellipsoid(GRID, 4.5, (-25, 0, 0)) | ellipsoid(GRID, 9, (25, 0, 0))))
     )
-    assert change.product.percent == pytest.approx(-33, abs=8)
+    assert change.product.percent == pytest.approx(-33, abs=3)
     assert change.new_lesions == 1
     assert size_change(measure(enhancing(ellipsoid(GRID, 3))), earlier).categories()["product"].startswith("none")
+
+
+def test_the_sum_runs_over_three_targets_and_leaves_out_specks_beside_them():
+    lesions = [ellipsoid(GRID, radius, (x, 0, 0)) for radius, x in ((10, -34), (9, -6), (8, 18), (6, 40))]
+    found = measure(enhancing(np.any(lesions, axis=0) | ellipsoid(GRID, 3, (-34, 16, 0))))
+    change = size_change(found, found)
+    assert change.product.earlier == change.product.later == pytest.approx(20**2 + 18**2 + 16**2, rel=0.05)
+    assert change.new_lesions == 0

@@ -5,10 +5,13 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from GliomaLib.anatomy.tissue_maps import TissueMaps
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.registration import matrix_of
 from GliomaLib.core.roles import Role
 from GliomaLib.measures.measurement import measure
+from support.clinic import movement
 
 
 def centred_grid(side_mm, spacing=(1, 1, 1), direction=None):
@@ -40,6 +43,15 @@ def reordered(image, order="SRP"):
 
 def relabelled(labels, order="SRP"):
     return LabelMap(reordered(labels.image, order), labels.roles)
+
+
+def resampled_copy(labels, seed):
+    """The labels in a scan of the head moved by up to 6 mm and 6° per axis: registered back, and as they lie."""
+    grid = labels.grid.crop(bounding_box(labels.mask(*Role)))
+    grid = grid.crop(tuple(slice(-15, length + 15) for length in grid.shape))
+    moved = movement(np.random.default_rng(seed), grid.centre(), mm=6, degrees=6)
+    array = grid.sample_labels(labels.image, moved)
+    return [LabelMap(place.image(array), labels.roles) for place in (grid.moved(matrix_of(moved)), grid)]
 
 
 same_voxels = LabelMap.same_voxels
