@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from GliomaLib.anatomy.midline import find_midline
+from GliomaLib.anatomy.midline import FRACTION_FOR_ONE_SIDE, find_midline
 from GliomaLib.anatomy.tissue_maps import TissueMaps
 from GliomaLib.core.grids import Grid
 
@@ -20,6 +20,7 @@ def fissure_distance(tissues: TissueMaps, lesions: Sequence[sitk.Image]) -> sitk
     A lesion that lies mostly on one side belongs to it, even where it bulges across the plane.
     """
     grid = Grid.of(tissues.brain).isotropic(_MM)
+    # From the maps, weighted to look like a T1, since they may come without a scan.
     left_of_plane = find_midline(tissues.gm + 2 * tissues.wm + 0.3 * tissues.csf).distances(grid)
     lesion = np.any([grid.sample(image) > 0.4 for image in lesions], axis=0)
     white = grid.sample(tissues.wm) > 0.6
@@ -28,7 +29,10 @@ def fissure_distance(tissues: TissueMaps, lesions: Sequence[sitk.Image]) -> sitk
         own = (white | lesion) & (side > _SURELY_ONE_SIDE_MM)
         if lesion.any():
             fraction = np.mean(side[lesion] > 0)
-            own = own | lesion if fraction > 0.8 else own & ~lesion if fraction < 0.2 else own
+            if fraction > FRACTION_FOR_ONE_SIDE:
+                own |= lesion
+            elif fraction < 1 - FRACTION_FOR_ONE_SIDE:
+                own &= ~lesion
         if not own.any():
             return grid.image(left_of_plane)
         distances.append(ndimage.distance_transform_edt(~own) * _MM)

@@ -14,6 +14,7 @@ from GliomaLib.core.resampling import at_spacing
 from GliomaLib.core.study import Study
 
 MIDLINE_MM = 2.0  # The voxel size at which the plane is sought
+FRACTION_FOR_ONE_SIDE = 0.8  # Of a lesion. A large tumour pushes the falx past the plane.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Leave-one-patient-out evaluation of every growth model."""
+"""Leave-one-patient-out evaluation of every growth model: section 4 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,6 +9,7 @@ import numpy as np
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
+from GliomaLib.evaluation.growth_patterns import Counts, count_patterns, pattern_rows
 from GliomaLib.evaluation.growth_scores import score_growth
 from GliomaLib.evaluation.summaries import Rows, means_by
 from GliomaLib.growth.cdm.training import Pair, Recipe, fit_cdm, information_gains, train_cdm, without_patient
@@ -19,24 +20,27 @@ from GliomaLib.reporting.charts import growth_bars
 from GliomaLib.reporting.growth_pictures import outcome_picture
 from GliomaLib.reporting.pictures import save_picture
 
-TABLES = ("scores", "summary", "t-tests", "features")
+TABLES = ("scores", "summary", "t-tests", "features", "patterns")
 _SCORES = ("f", "precision", "recall", "paper_f", "paper_precision", "paper_recall", "coverage")
 
 
 def evaluate_growth(
     pairs: Sequence[Pair], recipes: Sequence[Recipe], out: Path, choose: bool = False, progress: Progress = quiet
-) -> tuple[Rows, Rows]:
-    """Write tables and figures to `out`, and return the summary and the t-tests.
+) -> tuple[Rows, Rows, Rows]:
+    """Write tables and figures to `out`, and return the summary, the t-tests and what the learned CDM prefers.
 
     "cdm" averages the recipes, or chooses among them inside each fold. Each recipe is also reported on its own.
     """
     if len({pair.patient_id for pair in pairs}) < 2:
         raise GliomaError("Leaving one patient out takes at least 2 patients. Add pairs to the table.")
 
+    counts: list[Counts] = [{} for _ in pairs]
+
     def evaluate(number: int) -> Rows:
         pair = pairs[number]
         others = without_patient(pairs, pair)
         cdm = train_cdm(others, recipes, choose)
+        counts[number] = count_patterns(pair, cdm)
         models = {model.name: model for model in usable_models(pair.patient, cdm)}
         for recipe in recipes if len(recipes) > 1 else ():
             if not missing_inputs(pair.patient, fixed := fit_cdm(others, recipe)):
@@ -58,15 +62,16 @@ def evaluate_growth(
     ]
     summary = means_by([{**row, "quality": "all"} for row in rows], ("quality", "model"), _SCORES)
     summary += means_by([row for row in rows if row["quality"]], ("quality", "model"), _SCORES)
-    tests = _paired_tests(rows)
+    tests, patterns = paired_tests(rows), pattern_rows(counts)
     gains = [{"feature": name, "information_gain_bits": gain} for name, gain in information_gains(pairs).items()]
-    for name, table in zip(TABLES, (rows, summary, tests, gains), strict=True):
+    for name, table in zip(TABLES, (rows, summary, tests, gains, patterns), strict=True):
         write_text(out / f"{name}.csv", table_text(table))
     growth_bars([row for row in rows if " " not in row["model"]], out / "f-measure.png")
-    return summary, tests
+    return summary, tests, patterns
 
 
-def _paired_tests(rows: Rows) -> Rows:
+def paired_tests(rows: Rows) -> Rows:
+    """Section 4.5: CDM's scores against each other model's, by paired t-tests."""
     from scipy.stats import ttest_rel
 
     tests = []

@@ -1,4 +1,4 @@
-"""Figure 2 of the growth paper: the generic diffusion loop."""
+"""The generic diffusion loop: figure 2 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from collections.abc import Callable
 

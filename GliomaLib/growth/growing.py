@@ -81,7 +81,8 @@ def grow(patient: Patient, model: GrowthModel, voxels: int, exact: bool = True, 
     grid = patient.labels.grid
     if missing := missing_inputs(patient, model):
         raise GliomaError(
-            f"{TITLES[model.name]} needs {' and '.join(missing)}. Add what is missing, or choose another model."
+            f"{TITLES[model.name]} needs {' and '.join(missing)}. Add what is missing, or choose another model.",
+            ("method",),
         )
     if voxels < 0:
         raise GliomaError(f"The size is {voxels} voxels. Give 0 or more.")

@@ -24,7 +24,9 @@ def load_cdm(path: Path | None = None) -> CdmModel:
 
 def load_growth_model(method: str = "cdm", path: Path | None = None) -> GrowthModel:
     if method not in METHODS:
-        raise GliomaError(f"There is no growth method '{method}'. Choose one of {', '.join(METHODS)}.")
+        raise GliomaError(f"There is no growth method '{method}'. Choose one of {', '.join(METHODS)}.", ("method",))
     if method != "cdm" and path:
-        raise GliomaError(f"{TITLES[method]} takes no model file. Choose CDM, or leave the file out.")
+        raise GliomaError(
+            f"{TITLES[method]} takes no model file. Choose CDM, or leave the file out.", ("method", "model")
+        )
     return load_cdm(path) if method == "cdm" else RULE_BASED[method]

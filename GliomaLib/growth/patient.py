@@ -17,6 +17,7 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.limits import check_extent
 
+_MIN_FRACTION_IN_TISSUE = 0.25  # Of the tumour. Tissue maps may leave much of it out.
 INPUT_TITLES = {
     "tissues": "tissue maps (or a T1 to estimate them from)",
     "template": "a scan to align the template with",
@@ -28,7 +29,7 @@ INPUT_TITLES = {
 
 
 def growing_mask(labels: LabelMap) -> np.ndarray:
-    """The core, which is the paper's tumour, or whatever else was given as the thing to grow."""
+    """The core, or whatever else was given as the thing to grow. The paper grows the enhancing region."""
     return labels.mask(*CORE_ROLES, Role.GIVEN, Role.WHOLE)
 
 
@@ -42,7 +43,7 @@ class Patient:
     def __post_init__(self) -> None:
         check_extent(self.labels.grid.size, self.labels.grid.spacing.tolist(), "The tumour's label map")
         if self.age is not None and not 0 < self.age < 125:
-            raise GliomaError(f"The age is {self.age:g}. Give it in years.")
+            raise GliomaError(f"The age is {self.age:g}. Give it in years.", ("age",))
         if self.tumour is None:
             raise GliomaError(
                 "The tumour is empty. Choose a segment or label that has voxels; a tumour without a core can be"
@@ -52,7 +53,7 @@ class Patient:
             in_brain = Grid.of(self.tumour).sample_labels(self.tissues.brain)[
                 sitk.GetArrayViewFromImage(self.tumour) > 0
             ]
-            if in_brain.mean() < 0.25:
+            if in_brain.mean() < _MIN_FRACTION_IN_TISSUE:
                 raise GliomaError(
                     "The tissue maps do not overlap the tumour. Give maps in the same space as its label map."
                 )

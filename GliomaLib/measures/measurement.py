@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.anatomy.midline import Midline
+from GliomaLib.anatomy.midline import FRACTION_FOR_ONE_SIDE, Midline
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
@@ -19,7 +19,6 @@ MEASURABLE_MM = 10.0
 SMALLEST_LESION_ML = 0.02  # A speck counts in the volumes, but is not listed.
 _ENHANCING_SPECK_ML = 0.1  # No diameter ends in a smaller piece of enhancement, unless it is the lesion's largest.
 _POINTS_PER_LESION = 5000
-_FRACTION_FOR_ONE_SIDE = 0.8  # A large tumour pushes the falx past the midline.
 
 Correction = tuple[Line, Line]
 """A user's own longest and perpendicular diameters. They replace those of the lesion that they lie in."""
@@ -181,4 +180,4 @@ def _side(points: np.ndarray, midline: Midline | None) -> str | None:
     if midline is None:
         return None
     left = np.mean(points @ midline.normal > midline.offset)
-    return "left" if left >= _FRACTION_FOR_ONE_SIDE else "right" if left <= 1 - _FRACTION_FOR_ONE_SIDE else "both"
+    return "left" if left >= FRACTION_FOR_ONE_SIDE else "right" if left <= 1 - FRACTION_FOR_ONE_SIDE else "both"

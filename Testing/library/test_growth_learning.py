@@ -140,7 +140,10 @@ def test_the_commands_train_use_and_evaluate_a_cdm(glioma, pairs_table, tmp_path
     )
     assert np.count_nonzero(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "g.nii")) == 2) == 500
 
-    glioma("evaluate", "growth", pairs_table, "--features", "shape", "--choose", "--out", tmp_path / "out")
+    shown = glioma("evaluate", "growth", pairs_table, "--features", "shape", "--choose", "--out", tmp_path / "out").out
+    assert "oedema" in shown.partition("What the learned CDM prefers")[2]
+    (oedema,) = read_table(tmp_path / "out/patterns.csv", ["attribute"])
+    assert oedema.number("among_tumour") > 0.7 > 0.1 > oedema.number("among_non_tumour")
     means = {row.text("model"): float(row.text("f")) for row in read_table(tmp_path / "out/summary.csv", ["model"])}
     assert means["cdm"] > means["ug"] + 0.25
     assert {"f-measure.png", "overlay-3.png", "t-tests.csv", "features.csv"} <= {

@@ -269,3 +269,18 @@ def test_the_sum_runs_over_three_targets_and_leaves_out_specks_beside_them():
     change = size_change(found, found)
     assert change.product.earlier == change.product.later == pytest.approx(20**2 + 18**2 + 16**2, rel=0.05)
     assert change.new_lesions == 0
+
+
+@pytest.mark.parametrize(("columns_left", "side"), [(17, "left"), (15, "both"), (5, "both"), (3, "right")])
+def test_a_lesion_is_on_one_side_if_80_percent_of_it_is(columns_left, side):
+    grid = centred_grid(19)
+    box = grid.crop((slice(0, 3), slice(0, 3), slice(0, 20)))
+    labels = LabelMap.from_masks(box, {Role.WHOLE: np.ones(box.shape, bool)})
+    assert measure(labels, Midline(np.array([1, 0, 0]), 10.5 - columns_left)).regions[0].side == side
+
+
+def test_a_piece_under_20_microlitres_is_counted_but_not_listed():
+    threads = np.zeros(GRID.shape, bool)
+    threads[5, 5, :19] = threads[9, 5, :21] = True
+    found = measure(LabelMap.from_masks(GRID, {Role.WHOLE: threads})).as_json()
+    assert (found["whole_ml"], [region["ml"] for region in found["regions"]]) == (0.04, [0.021])

@@ -87,9 +87,14 @@ def test_a_t1_of_low_contrast_under_a_generous_mask_still_gives_cortex_and_ventr
     scans, labels = read_scans(find_scans(case)), read_labels(case / "seg.nii.gz", {Role.WHOLE: (1, 2, 3)})
     patient = prepare_patient(GrowthInputs(labels, scans))
     study, maps = patient.study, patient.tissues
+    lesion = labels.on(study.grid).mask(*Role)
     gm, wm, csf = (study.grid.sample(image) for image in (maps.gm, maps.wm, maps.csf))
-    assert 0.42 < gm.sum() / (gm + wm).sum() < 0.62
-    deep = ndimage.binary_erosion(study.brain, iterations=20) & ~labels.on(study.grid).mask(*Role)
+    # The T2 has no say in grey against white, so it is a witness: white matter is its darkest tissue, and then mostly grey.
+    t2, healthy = study.channels["t2"], ndimage.binary_erosion(study.brain, iterations=4) & ~lesion
+    darkest, dark, middle, bright = np.percentile(t2[healthy], [5, 30, 55, 80])
+    assert (wm > gm)[healthy & (t2 > darkest) & (t2 < dark)].mean() > 0.7
+    assert (gm > wm)[healthy & (t2 > middle) & (t2 < bright)].mean() > 0.5
+    deep = ndimage.binary_erosion(study.brain, iterations=20) & ~lesion
     ventricles = deep & (study.channels["flair"] < 0.5 * np.median(study.channels["flair"][deep]))
     assert ventricles.sum() > 2000
     assert (csf[ventricles] > 0.5).mean() > 0.9

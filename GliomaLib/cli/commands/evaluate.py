@@ -98,10 +98,13 @@ def run_growth(arguments: argparse.Namespace) -> None:
         check_output(arguments.out / f"{name}.csv", [arguments.pairs])
     with progress_bar() as progress:
         pairs = read_pairs(arguments.pairs, span(progress, 0, 0.1))
-        summary, tests = evaluate_growth(
+        summary, tests, patterns = evaluate_growth(
             pairs, learning_options.recipes(arguments), arguments.out, arguments.choose, span(progress, 0.1, 1)
         )
     print_table(summary, ("quality", "model", "n", "f", "paper_f", "coverage"))
     print()
     print_table(tests)
+    if patterns:
+        print("\nWhat the learned CDM prefers, on patients that it has not seen:")
+        print_table(patterns)
     print(f"Tables and figures are in {arguments.out}.")

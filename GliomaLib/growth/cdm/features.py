@@ -1,4 +1,4 @@
-"""Section 3.1 of the growth paper: CDM's features, and section 4.1: its feature sets."""
+"""CDM's features and feature sets: sections 3.1 and 4.1 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

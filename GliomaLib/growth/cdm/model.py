@@ -1,4 +1,4 @@
-"""Section 3.1 of the growth paper: classification-based diffusion."""
+"""Classification-based diffusion: section 3.1 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,8 @@ from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array, save_model
 
-TAU = 0.65
-_BORDER_FRACTION_WHEN_STALLED = 0.05
+TAU = 0.65  # The paper's threshold on p
+_BORDER_FRACTION_WHEN_STALLED = 0.05  # Added in each round once no voxel is above τ
 
 
 def transition_probability(q: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
@@ -67,11 +67,15 @@ class CdmModel:
     def passable(self, domain: Domain) -> np.ndarray:
         return domain.free_of_csf
 
+    def log_odds(self, table: np.ndarray) -> np.ndarray:
+        """Of q, for each row of a table of `features`."""
+        return np.asarray(table @ self.weights[:-1] + self.weights[-1])
+
     def q(self, domain: Domain, table: np.ndarray) -> np.ndarray:
         """q as a volume, from the feature table of the passable voxels."""
         q = np.zeros(domain.grid.shape)
         # Rounded, so that the order in which a sum was taken breaks no tie.
-        q[domain.free_of_csf] = expit((table @ self.weights[:-1] + self.weights[-1]).round(3).clip(-30, 30))
+        q[domain.free_of_csf] = expit(self.log_odds(table).round(3).clip(-30, 30))
         return q
 
     def arrival(self, domain: Domain, count: int, increase_ml: float) -> Arrival:

@@ -1,4 +1,4 @@
-"""Section 4 of the growth paper: learning CDM from pairs of scans."""
+"""Learning CDM from pairs of scans: section 4 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""GW: white matter joins at once, grey matter after 5 rounds on the border, and other tissue after 10."""
+"""GW: white matter joins at once, grey matter after 5 rounds on the border, and other tissue after 10.
+
+From section 3 of Morris et al., doi:10.4304/jcp.1.7.21-31.
+"""
 
 import numpy as np
 

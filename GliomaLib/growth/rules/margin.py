@@ -9,7 +9,7 @@ from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival, earliest
 from GliomaLib.growth.patient import Patient
 
-STANDARD_MARGIN_MM = 15
+STANDARD_MARGIN_MM = 15  # As in ESTRO-EANO's guideline of 2023. The paper speaks of 20 mm.
 
 
 class MarginGrowth:

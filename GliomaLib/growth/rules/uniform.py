@@ -1,4 +1,4 @@
-"""UG: every legal voxel on the border joins."""
+"""UG: every legal voxel on the border joins. From section 3 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 import numpy as np
 
