@@ -33,5 +33,6 @@ class FieldOfView:
         """The grid's voxels whose centres lie in the region."""
         inside = np.ones(grid.shape, bool)
         for normal, offset in zip(self.normals, self.offsets, strict=True):
-            inside &= grid.projected(normal, -offset) <= 0
+            if (grid.corners(0) @ normal).max() > offset:
+                inside &= grid.projected(normal, -offset) <= 0
         return inside

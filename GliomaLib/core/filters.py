@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage
+import SimpleITK as sitk
 
 Box = tuple[slice, ...]
 
@@ -68,6 +68,12 @@ def over_cube(array: np.ndarray, combine: np.ufunc, side: int = 3, axes: Sequenc
     return array
 
 
+def closed(mask: np.ndarray, side: int = 3) -> np.ndarray:
+    """Morphological closing with a cube, with nothing beyond the array."""
+    border = side // 2
+    return over_cube(over_cube(np.pad(mask, border), np.maximum, side), np.minimum, side)[(slice(border, -border),) * 3]
+
+
 class WeightedMeans:
     """Gaussian means that count each voxel by its weight, such as a mask or a probability."""
 
@@ -84,16 +90,31 @@ class WeightedMeans:
         return gaussian(array * self.weights, sigma) / self.density(sigma)
 
 
+def _components(mask: np.ndarray) -> np.ndarray:
+    """Numbers from 1 for the face-connected parts of a 2D or 3D mask. By ITK, since SciPy is slow to import."""
+    return sitk.GetArrayFromImage(sitk.ConnectedComponent(sitk.GetImageFromArray(mask.astype(np.uint8))))
+
+
 def fill_holes(mask: np.ndarray) -> np.ndarray:
-    background, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
-    return (background != background.flat[0])[(slice(1, -1),) * mask.ndim]
+    background = _components(np.pad(~mask, 1, constant_values=True))
+    return np.asarray(background != background.flat[0])[(slice(1, -1),) * mask.ndim]
+
+
+def fill_holes_by_slice(mask: np.ndarray) -> np.ndarray:
+    """`fill_holes` of each slice along the first axis."""
+    strip = np.pad(mask, ((0, 0), (0, 1), (0, 0)))
+    return fill_holes(strip.reshape(-1, mask.shape[2])).reshape(strip.shape)[:, :-1]
 
 
 def largest_component(mask: np.ndarray) -> np.ndarray:
-    components, count = ndimage.label(mask)
-    return components == 1 + np.bincount(components[mask])[1:].argmax() if count else mask
+    if not mask.any():
+        return mask
+    components = _components(mask)
+    return np.asarray(components == np.bincount(components[mask]).argmax())
 
 
 def signed_distance(mask: np.ndarray) -> np.ndarray:
     """Distance to the mask's surface: negative inside."""
-    return np.where(mask, 0.5 - ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask) - 0.5)
+    from scipy.ndimage import distance_transform_edt  # Slow to import, and most studies do without it.
+
+    return np.where(mask, 0.5 - distance_transform_edt(mask), distance_transform_edt(~mask) - 0.5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from GliomaLib.core.filters import fill_holes, gaussian, largest_component, over_cube
+from GliomaLib.core.filters import closed, fill_holes_by_slice, gaussian, largest_component
 
 MAX_BRAIN_ML = 2600
 
@@ -23,9 +23,11 @@ def brightness(array: np.ndarray) -> np.ndarray:
     return np.asarray((array - floor) / level * (array != 0), np.float32)
 
 
-def foreground(array: np.ndarray) -> np.ndarray:
-    """The head, or the brain of a stripped scan, as a solid mask on a grid of about 2 mm."""
-    tissue = np.pad(gaussian(np.minimum(brightness(array), 1), 0.7) > 0.25, 3)
-    closed = over_cube(over_cube(tissue, np.maximum, 5), np.minimum, 5)[3:-3, 3:-3, 3:-3]
+def foreground(array: np.ndarray, threshold: float = 0.25) -> np.ndarray:
+    """The head, or the brain of a stripped scan, as a solid mask on a grid of about 2 mm.
+
+    `threshold` is the `brightness` that separates it from air.
+    """
+    tissue = gaussian(np.minimum(brightness(array), 1), 0.7) > threshold
     # Slice by slice, because the neck is open where the scan ends.
-    return np.stack([fill_holes(plane) for plane in largest_component(closed)])
+    return fill_holes_by_slice(largest_component(closed(tissue, 5)))

@@ -10,6 +10,11 @@ from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.dicom import MODALITY
 from GliomaLib.imaging.limits import check_volume
 
+MIN_GREY_LEVELS = 12
+_FINEST_MM = 1.05
+_RIPPLE = 5e-4  # Times the brightest voxel
+_MIN_RIPPLE_FRACTION = 0.05  # Of the voxels that are not zero
+
 
 def standardize_scan(image: sitk.Image, name: str, checks: bool = True) -> sitk.Image:
     """A float32 copy, cropped to where it has data, in which zero means no data."""
@@ -21,20 +26,22 @@ def standardize_scan(image: sitk.Image, name: str, checks: bool = True) -> sitk.
     data = array != background
     if array.dtype.kind == "f":
         data &= np.isfinite(array)
+        if ripple := _ripple(array[::4, ::4, ::4]):
+            data &= np.abs(array) > ripple
     if not data.any():
         raise GliomaError(f"{name} is blank: all its voxels have the same value. Export it again.")
     box = bounding_box(data, 2)
     values = np.zeros(data[box].shape, np.float32)
     np.subtract(array[box], background, out=values, where=data[box], dtype=np.float32, casting="unsafe")
     del data
-    if checks and len(np.unique(values[::3, ::3, ::3].ravel()[:: 1 + values.size // 500_000])) < 12:
+    if checks and len(np.unique(values[::3, ::3, ::3].ravel()[:: 1 + values.size // 500_000])) < MIN_GREY_LEVELS:
         raise failed_check(f"{name} has only a few grey levels, like a mask or a label map. Give the MR volume.")
     cropped = grid.crop(box).image(values)
     del values
     canonical = Grid.of(cropped).canonical()
     if not np.array_equal(canonical.axes, Grid.of(cropped).axes):
         cropped = canonical.image(canonical.sample(cropped))
-    return shrunk(cropped, 1.05)
+    return shrunk(cropped, _FINEST_MM)
 
 
 def _background(array: np.ndarray) -> np.generic:
@@ -44,6 +51,15 @@ def _background(array: np.ndarray) -> np.generic:
     values, counts = np.unique(np.nan_to_num(edges, posinf=0, neginf=0), return_counts=True)
     background: np.generic = values[counts.argmax()] if counts.max() > 0.5 * len(edges) else array.dtype.type(0)
     return background
+
+
+def _ripple(sample: np.ndarray) -> float:
+    """The level of the faint ripples with which spline interpolation fills a zero background; 0 if there are none."""
+    values = sample[np.isfinite(sample) & (sample != 0)]
+    level = _RIPPLE * float(np.abs(values).max(initial=0))
+    faint = values[np.abs(values) < level / 100]
+    # Ripples have both signs, which the air of a magnitude image has not.
+    return level if np.count_nonzero(faint < 0) > _MIN_RIPPLE_FRACTION * len(values) else 0.0
 
 
 def _is_ct(image: sitk.Image) -> bool:

@@ -1,29 +1,33 @@
 """From scans as they were loaded to aligned, stripped arrays on one 1 mm grid."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS, listed, reference_contrast
 from GliomaLib.core.field_of_view import FieldOfView
-from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.filters import bounding_box, over_cube
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import MAX_BRAIN_ML
 from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.provenance import Caveat
+from GliomaLib.core.registration import matrix_of
 from GliomaLib.core.study import Study
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.limits import check_volume
 from GliomaLib.preparation.alignment import Aligner
-from GliomaLib.preparation.brain_mask import extract_brain
 from GliomaLib.preparation.contrast_check import check_contrasts, check_distinct
+from GliomaLib.preparation.coverage import MIN_COVERAGE, coverage_warnings, find_cuts
 from GliomaLib.preparation.intake import standardize_scan
+from GliomaLib.preparation.outline import stripped_brain
 from GliomaLib.preparation.skull import is_stripped
 
 WORKING_MM = 1.0
 MIN_BRAIN_ML = 200
+MIN_SCAN_COVERAGE = 0.2  # The fraction of the brain below which a scan is refused
+MAX_BRAIN_OFF_GRID = 0.005  # The fraction of the brain that may lie outside the grid of the results
 
 
 def prepare_study(
@@ -35,8 +39,22 @@ def prepare_study(
 ) -> Study:
     """Align the contrasts to the reference, resample each once, and remove the skull.
 
-    `brain_mask` takes precedence over our own. `checks=False` skips the checks that are a judgement.
-    If labels were drawn on one of the scans, `labelled_on` is their grid, and that scan is the reference.
+    Parameters
+    ----------
+    images : mapping of contrast to image
+        The scans as they were loaded, under "t1", "t1c", "t2" or "flair".
+    brain_mask : image, optional
+        In the space of the reference. It takes precedence over our own.
+    checks : bool
+        False skips the checks that are a judgement.
+    labelled_on : Grid, optional
+        The grid of labels that were drawn on one of the scans. That scan is then the reference.
+
+    Returns
+    -------
+    Study
+        With warnings about coverage and the brain mask. Its `users_grid` is the reference's grid, extended along its
+        own lattice if the other scans show more of the brain.
     """
     names = [name for name in CONTRASTS if name in images]
     if not names or len(names) != len(images):
@@ -55,39 +73,49 @@ def prepare_study(
     moved = [name for name in names if transforms[name]]
     notes = [f"Aligned {listed(moved)} to {reference.upper()}."] if moved else []
 
-    lattice = users_grid.isotropic(WORKING_MM)
-    grid = lattice.crop(lattice.box_around(Grid.of(scans[reference]).corners()))
-    channels = dict(
-        zip(names, in_threads(lambda name: grid.sample(scans[name], transform=transforms[name]), names), strict=True)
-    )
+    scans = {name: _moved(scan, transforms[name]) for name, scan in scans.items()}
+    views = {name: FieldOfView.of(_moved_grid(Grid.of(images[name]), transforms[name])) for name in names}
 
     progress(0.6, "Finding the brain")
+    lattice = users_grid.isotropic(WORKING_MM)
+    corners = np.vstack([Grid.of(scan).corners() for scan in scans.values()])
+    grid = lattice.crop(lattice.box_around(corners, clip=False))
+    warnings: tuple[Caveat, ...] = ()
     if brain_mask is not None:
         brain = _given_brain(brain_mask, grid)
         notes.append("Used the given brain mask.")
-    elif stripped := [name for name in names if is_stripped(scans[name])]:
-        votes = np.add.reduce(
-            [_support(scans[name], transforms[name], grid, channels[name]) for name in stripped], dtype=np.uint8
-        )
-        brain = 2 * votes >= len(stripped)
+    elif stripped := {name: scan for name, scan in scans.items() if is_stripped(scan)}:
+        brain = stripped_brain(stripped, grid)
     else:
-        brain = extract_brain(channels, grid)
+        # Imported here, because it needs SciPy, which takes longer to load than a stripped study takes to prepare.
+        from GliomaLib.preparation.brain_mask import extract_brain
+
+        found = extract_brain(scans, grid)
+        grid = grid.crop(grid.box_around(found.corners()))
+        in_view = np.logical_or.reduce([view.mask(grid) for view in views.values()])
+        brain, warnings = found.mask(grid) & in_view, found.warnings()
         notes.append("Removed the skull.")
     if not MIN_BRAIN_ML <= (brain_ml := np.count_nonzero(brain) * grid.voxel_ml) <= 1.5 * MAX_BRAIN_ML:
         raise GliomaError(
             f"The brain found is {brain_ml:.0f} mL, which no brain is. Check the voxel size in the headers,"
-            " or give a brain mask that covers the whole brain."
+            " or give a brain mask that covers the whole brain.",
+            ("brain_mask",),
         )
 
-    study = _cropped(grid, channels, brain, users_grid, tuple(notes))
-    for name, array in study.channels.items():
-        if np.count_nonzero(array) < 0.2 * np.count_nonzero(brain):
+    grid, brain = _cropped(grid, brain)
+    channels = dict(zip(names, in_threads(lambda scan: grid.sample(scan) * brain, scans.values()), strict=True))
+    coverage = {name: np.count_nonzero(array != 0) / np.count_nonzero(brain) for name, array in channels.items()}
+    cuts, of_whole_brain = find_cuts(brain, grid)
+    for name, fraction in coverage.items():
+        if fraction < MIN_SCAN_COVERAGE:
             raise GliomaError(
                 f"{name.upper()} covers almost none of the brain. Give the whole volume, or leave it out."
             )
+        views[name] &= find_cuts(channels[name] != 0, grid)[0] if fraction < MIN_COVERAGE else cuts
+    warnings += coverage_warnings(coverage, of_whole_brain, brain_ml)
     if checks:
-        check_contrasts(study.channels, study.brain)
-    return replace(study, fields_of_view={name: FieldOfView.of(Grid.of(images[name])) for name in names})
+        check_contrasts(channels, brain)
+    return Study(grid, channels, brain, _holding(users_grid, brain, grid), tuple(notes), warnings, views)
 
 
 def _align(scans: dict[str, sitk.Image], reference: str, checks: bool) -> dict[str, sitk.Transform | None]:
@@ -97,11 +125,15 @@ def _align(scans: dict[str, sitk.Image], reference: str, checks: bool) -> dict[s
     return {reference: None, **dict(zip(others, transforms, strict=True))}
 
 
-def _support(scan: sitk.Image, transform: sitk.Transform | None, grid: Grid, sampled: np.ndarray) -> np.ndarray:
-    """Where a stripped scan has data. Interpolating its values would widen that by a slice."""
-    if transform is None and grid.shares_lattice(Grid.of(scan)):
-        return np.asarray(sampled != 0)
-    return grid.sample(scan != 0, transform=transform) > 0.5
+def _moved_grid(grid: Grid, transform: sitk.Transform | None) -> Grid:
+    """A scan's grid in the reference's space. `transform` takes the reference's points to the scan's."""
+    return grid if transform is None else grid.moved(np.linalg.inv(matrix_of(transform)))
+
+
+def _moved(scan: sitk.Image, transform: sitk.Transform | None) -> sitk.Image:
+    if transform is None:
+        return scan
+    return _moved_grid(Grid.of(scan), transform).image(sitk.GetArrayViewFromImage(scan))
 
 
 def _given_brain(mask: sitk.Image, grid: Grid) -> np.ndarray:
@@ -112,11 +144,18 @@ def _given_brain(mask: sitk.Image, grid: Grid) -> np.ndarray:
     return brain
 
 
-def _cropped(
-    grid: Grid, channels: dict[str, np.ndarray], brain: np.ndarray, users_grid: Grid, notes: tuple[str, ...]
-) -> Study:
+def _cropped(grid: Grid, brain: np.ndarray) -> tuple[Grid, np.ndarray]:
+    """The brain's box with a border of two voxels, or three where that makes a side even."""
     box = bounding_box(brain)
     padding = [(2, 2 + length % 2) for length in brain[box].shape]
     padded = tuple(slice(part.start - low, part.stop + high) for part, (low, high) in zip(box, padding, strict=True))
-    inside = {name: np.pad(array[box] * brain[box], padding) for name, array in channels.items()}
-    return Study(grid.crop(padded), inside, np.pad(brain[box], padding), users_grid, notes)
+    return grid.crop(padded), np.pad(brain[box], padding)
+
+
+def _holding(users_grid: Grid, brain: np.ndarray, grid: Grid) -> Grid:
+    """The user's grid, extended along its own lattice if it leaves out more than a sliver of the brain."""
+    points = grid.points(4 * np.argwhere(brain[::4, ::4, ::4]))
+    if FieldOfView.of(users_grid).contains(points).mean() >= 1 - MAX_BRAIN_OFF_GRID:
+        return users_grid
+    surface = grid.points(np.argwhere(brain & ~over_cube(brain, np.minimum)))
+    return users_grid.crop(users_grid.box_around(np.vstack([surface, users_grid.corners()]), clip=False))
