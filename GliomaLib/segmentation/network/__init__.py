@@ -1,0 +1,1 @@
+"""The default method: a small U-Net that PyTorch trains and NumPy runs."""

@@ -1,0 +1,72 @@
+"""What the network is shown: each contrast on the scale of the healthy brain, packed into 2 mm voxels."""
+
+import numpy as np
+
+from GliomaLib.core.filters import over_cube
+from GliomaLib.segmentation.network.architecture import BLOCK, INPUTS, INTENSITIES
+
+_SAMPLE_STEP = 3  # Voxels
+_OUTLIER_SPREADS = 2.0
+_CLIPPING_ROUNDS = 3
+_SATURATION_SPREADS = 8.0
+_FULL_COVERAGE = 0.98
+_LARGEST_DARK_SPOT_MM = 7
+
+
+def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
+    """A contrast in spreads from the healthy brain's median, and exactly zero where it has no data."""
+    sample = (slice(None, None, _SAMPLE_STEP),) * 3
+    values = scan[sample][brain[sample]]
+    measured = values[values != 0]
+    median, spread = _healthy_level(measured)
+    result = (scan - np.float32(median)) / np.float32(spread)
+    result /= 1 + np.abs(result) / np.float32(_SATURATION_SPREADS)
+    result[result == 0] = 1e-3
+    result *= brain if len(measured) >= _FULL_COVERAGE * len(values) else brain & _imaged(scan)
+    return np.asarray(result)
+
+
+def _healthy_level(values: np.ndarray) -> tuple[float, float]:
+    """The median and half the 16–84% range, without the outliers: a large tumour would shift both."""
+    kept = values
+    for _ in range(_CLIPPING_ROUNDS):
+        low, median, high = np.percentile(kept, [16, 50, 84])
+        spread = max((high - low) / 2, 0.01 * np.abs(values).mean())
+        kept = values[np.abs(values - median) <= _OUTLIER_SPREADS * spread]
+    return float(median), float(spread)
+
+
+def _imaged(scan: np.ndarray) -> np.ndarray:
+    """Zero means no data where a scan stops short, but a small spot of zeros is only dark."""
+    return over_cube(over_cube(scan != 0, np.maximum, _LARGEST_DARK_SPOT_MM), np.minimum, _LARGEST_DARK_SPOT_MM)
+
+
+def packed(contrasts: list[np.ndarray | None], brain: np.ndarray) -> np.ndarray:
+    """The network's input (z, y, x, channel) at 2 mm, from normalized 1 mm arrays with even sides."""
+    planes = np.zeros((INPUTS, *(side // 2 for side in brain.shape)), np.float32)
+    for index, contrast in enumerate(contrasts):
+        if contrast is not None:
+            block = planes[index * BLOCK : (index + 1) * BLOCK]
+            block.reshape(2, 2, 2, *planes.shape[1:])[:] = _by_corner(contrast)
+            planes[INTENSITIES + index] = (block != 0).any(axis=0)
+    planes[-1] = np.ascontiguousarray(_by_corner(brain)).sum(axis=(0, 1, 2), dtype=np.uint8) / np.float32(BLOCK)
+    return np.moveaxis(planes, 0, -1)
+
+
+def _by_corner(array: np.ndarray) -> np.ndarray:
+    depth, height, width = array.shape
+    return array.reshape(depth // 2, 2, height // 2, 2, width // 2, 2).transpose(1, 3, 5, 0, 2, 4)
+
+
+def in_blocks(volumes: np.ndarray) -> np.ndarray:
+    """(volume, z, y, x) at 1 mm as (z, y, x, volume, 1 mm voxel) at 2 mm."""
+    count, depth, height, width = volumes.shape
+    corners = np.stack([_by_corner(volume) for volume in volumes])
+    return corners.reshape(count, BLOCK, depth // 2, height // 2, width // 2).transpose(2, 3, 4, 0, 1)
+
+
+def from_blocks(blocks: np.ndarray) -> np.ndarray:
+    """The inverse of `in_blocks`."""
+    depth, height, width, count, _ = blocks.shape
+    split = blocks.reshape(depth, height, width, count, 2, 2, 2)
+    return split.transpose(3, 0, 4, 1, 5, 2, 6).reshape(count, 2 * depth, 2 * height, 2 * width)

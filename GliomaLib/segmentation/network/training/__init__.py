@@ -1,0 +1,1 @@
+"""Training the network. This package alone imports PyTorch."""

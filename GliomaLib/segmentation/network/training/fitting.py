@@ -1,0 +1,131 @@
+"""The training loop, which a checkpoint lets resume exactly where it stopped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.model_files import Arrays
+from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.segmentation.network.architecture import TRUNK_MM, WIDTHS, refined, trunk
+from GliomaLib.segmentation.network.training.batches import Batch, draw_batch
+from GliomaLib.segmentation.network.training.module import TorchNetwork
+from GliomaLib.segmentation.network.training.patches import Example
+
+_MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY = 0.02, 0.005, 0.02
+_WARM_UP_STEPS, _DECAYING_FRACTION = 60, 0.7
+_ROUGH_LOSS_WEIGHT = 0.5
+_CHECKPOINT_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    seed: int = 0
+    rate: float = 1.0  # Relative to that of training from scratch
+    patches: int = 4
+    patch_mm: int = 80
+    refined_mm: int = 56  # The middle of the patch, which the refiner learns on
+    widths: tuple[int, ...] = WIDTHS
+
+    def rate_at(self, step: int) -> float:
+        return self.rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / self.steps) / _DECAYING_FRACTION)
+
+
+def fit(
+    examples: Sequence[Example],
+    schedule: Schedule,
+    start: Arrays | None = None,
+    checkpoint: Path | None = None,
+    run: str = "",
+    progress: Progress = quiet,
+) -> Arrays:
+    """The trained weights, from random ones or from `start`. A checkpoint resumes only the same `run`."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    with torch.random.fork_rng([]):
+        torch.manual_seed(schedule.seed)
+        network = TorchNetwork(schedule.widths)
+    if start:
+        network.load_arrays(start)
+    network.to(device)
+    optimizers = _optimizers(network)
+    stateful: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimizers]
+    run, done = f"{run} {schedule}", 0
+    if checkpoint and checkpoint.exists():
+        saved = torch.load(checkpoint, device)
+        if saved["run"] != run:
+            raise GliomaError(f"The checkpoint {checkpoint} is of other cases or settings. Delete it to start anew.")
+        for holder, state in zip(stateful, saved["states"], strict=True):
+            holder.load_state_dict(state)
+        done = saved["done"]
+
+    average = 0.0
+    for step in range(done, schedule.steps):
+        random = np.random.default_rng([schedule.seed, step])
+        batch = Batch(*(part.to(device) for part in draw_batch(examples, schedule.patches, schedule.patch_mm, random)))
+        loss = _batch_loss(network, batch, schedule)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * schedule.rate_at(step)
+            optimizer.step()
+            optimizer.zero_grad()
+        average += (loss.item() - average) / min(step - done + 1, 100)
+        progress((step + 1) / schedule.steps, f"Step {step + 1}, loss {average:.3f}")
+        if checkpoint and (step + 1) % _CHECKPOINT_STEPS == 0:
+            with whole_file(checkpoint) as draft:
+                torch.save({"run": run, "done": step + 1, "states": [each.state_dict() for each in stateful]}, draft)
+    return network.arrays()
+
+
+def _optimizers(network: TorchNetwork) -> list[torch.optim.Optimizer]:
+    """Muon (Jordan et al. 2024) for the inner convolutions, where it needs far fewer steps, and Adam for the rest."""
+    named = dict(network.named_parameters())
+    inner = [name for name in named if name.startswith(("down", "up")) and name.endswith("weight")]
+    return [
+        torch.optim.Muon([named[name] for name in inner], _MUON_RATE, _WEIGHT_DECAY),
+        torch.optim.Adam([named[name] for name in named if name not in inner], _ADAM_RATE),
+    ]
+
+
+def _batch_loss(network: TorchNetwork, batch: Batch, schedule: Schedule) -> torch.Tensor:
+    inputs, targets, known = batch
+    rim = (schedule.patch_mm - schedule.refined_mm) // 2
+    at2, at4 = (
+        (slice(None), *[slice(rim // mm, (schedule.patch_mm - rim) // mm)] * 3) for mm in (2, TRUNK_MM)
+    )
+    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=_has_bfloat16(inputs.device)):
+        stem = network.layer("stem", inputs)
+        features = trunk(network, stem)
+        rough = network.layer("rough", features)
+        fine = refined(network, inputs[at2], stem[at2], features[at4])
+    rough_loss = _loss(rough[..., None], _halved(targets.mean(-1))[..., None], _halved(known).floor()[..., None])
+    return _loss(fine, targets[at2], known[at2][..., None]) + _ROUGH_LOSS_WEIGHT * rough_loss
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where the hardware lacks it, it is emulated and many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _halved(tensor: torch.Tensor) -> torch.Tensor:
+    return functional.avg_pool3d(tensor.movedim(-1, 1), 2).movedim(1, -1)
+
+
+def _loss(logits: torch.Tensor, targets: torch.Tensor, known: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy plus soft Dice, for tensors (patch, z, y, x, region, voxel)."""
+    logits, weights = logits.float(), known.expand_as(logits).contiguous()
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, targets, weights)
+    predicted, true = logits.sigmoid() * weights, targets * weights
+    both, either = (each.flatten(1, 3).sum(1).sum(-1) for each in (predicted * true, predicted + true))
+    smoothing = 0.004 * logits[0, ..., 0, :].numel()
+    # By patch, so that a small tumour counts as much as a large one.
+    dice = (2 * both + smoothing) / (either + smoothing)
+    return 2 * cross_entropy + 1 - dice.mean()
