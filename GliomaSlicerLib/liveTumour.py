@@ -8,6 +8,7 @@ import SimpleITK as sitk
 import slicer
 
 from GliomaLib.core.contrasts import CONTRASTS, reference_contrast
+from GliomaLib.core.provenance import Caveat, Provenance
 from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.segmentation.field import Source, TumourField
 from GliomaLib.segmentation.relabeling import relabel
@@ -27,7 +28,9 @@ class LiveTumour(LiveSegments):
         reference = scans[reference_contrast(scans)]
         parent, roles = linearParent(reference), [Role.WHOLE]
         if field.parts is not None:
-            present = np.unique(sitk.GetArrayViewFromImage(field.parts)[sitk.GetArrayViewFromImage(field.share) > 0])
+            present = np.unique(
+                sitk.GetArrayViewFromImage(field.parts)[sitk.GetArrayViewFromImage(field.probability) > 0]
+            )
             # With no tumour there are no parts, and an empty segment of each lets the user draw one.
             roles = [role for value, role in enumerate(PART_ROLES, 1) if value in present or len(present) == 0]
         node = addSegmentation(f"Tumour on {reference.GetName()}", field.grid, roles, reference)
@@ -39,10 +42,11 @@ class LiveTumour(LiveSegments):
         if field.parts is not None:
             node.SetNodeReferenceID(_PARTS, addVolume(f"{node.GetName()} parts", field.parts, LABELMAP, parent).GetID())
         live = cls(node)
-        probability = addVolume(f"{node.GetName()} probability", field.share, parent=parent)
+        probability = addVolume(f"{node.GetName()} probability", field.probability, parent=parent)
         details = {
             "source": asdict(field.source),
             "notes": field.notes,
+            "warnings": [asdict(warning) for warning in field.warnings],
             "checks": checks,
             "hasParts": field.parts is not None,
         }
@@ -75,5 +79,7 @@ class LiveTumour(LiveSegments):
     def brainMask(self) -> Node:
         return self.node.GetNodeReference(_BRAIN_MASK)
 
-    def provenance(self) -> str:
-        return self.source.provenance(self.level) + "; edited by hand" * (self.wasEdited() or not self.canSlide())
+    def provenance(self) -> Provenance:
+        warnings = tuple(Caveat(**stored) for stored in self.state.get("warnings", ()))  # Format 1 has none.
+        made = self.source.provenance(self.level, tuple(self.state["notes"]), warnings)
+        return made.edited() if self.wasEdited() or not self.canSlide() else made

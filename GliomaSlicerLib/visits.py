@@ -10,7 +10,7 @@ from GliomaLib.core.contrasts import contrast_in_name, reference_contrast
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.workflows.follow_up import Visit
+from GliomaLib.workflows.visits import Visit
 from GliomaSlicerLib.diameterLines import corrections
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
@@ -47,12 +47,12 @@ def tumourLabels(segmentation: Node) -> LabelMap:
             _("No segment says what part of a tumour it is. Name each one of: {names}.").format(names=names)
         )
     live = LiveTumour.of(segmentation)
-    return labelsOf(segmentation, provenance=live.provenance() if live else "")
+    return labelsOf(segmentation, provenance=live.provenance() if live else None)
 
 
 def visitOf(segmentation: Node) -> Visit:
     """The segments as they are now, with hand edits and corrected diameters."""
     visit = Visit(scanImages(scanVolumes(segmentation)), tumourLabels(segmentation), corrections(segmentation))
     if live := LiveTumour.of(segmentation):
-        return replace(visit, brain_mask=brainMaskImage(live.brainMask), checks=live.state["checks"])
+        return replace(visit, brain_mask=brainMaskImage(live.brainMask), checks=live.state["checks"], belongs=True)
     return visit

@@ -22,7 +22,7 @@ from GliomaLib.core.progress import span
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.growth.cdm.training import train_cdm
 from GliomaLib.imaging.model_files import ASSETS
-from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import read_table, table_text
 from GliomaLib.preparation import contrast_check
 from GliomaLib.segmentation.context.training import train_context_model
@@ -87,8 +87,8 @@ def growth_table(data, tables):
         sitk.WriteImage(image, folder / f"sri24_{name}.nii.gz")
     rows = [row.cells for row in read_table(tables / "pairs.csv", ["patient"])]
     maps = {name: f"sri24_{name}.nii.gz" for name in atlas.TISSUES}
-    write_text(
-        folder / "pairs.csv", table_text([row | maps if row["dataset"].startswith("BraTS") else row for row in rows])
+    Output(folder / "pairs.csv", overwrite=True).write_text(
+        table_text([row | maps if row["dataset"].startswith("BraTS") else row for row in rows])
     )
     return folder / "pairs.csv"
 

@@ -12,10 +12,10 @@ from slicer.i18n import tr as _
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
 from GliomaLib.reporting.tables import Rows
-from GliomaLib.workflows.follow_up import Visit
 from GliomaLib.workflows.growing import compare_models
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
 from GliomaLib.workflows.report import ShownGrowth, write_report
+from GliomaLib.workflows.visits import Visit
 from GliomaSlicerLib import views
 from GliomaSlicerLib.controls import showPath, showText
 from GliomaSlicerLib.job import Task
@@ -107,6 +107,7 @@ class EvidenceSection:
             visitOf(parameters.laterSegmentation),
             table,
             self.panel.ui.patientEdit.text,
+            True,
         )
         self.panel.run(
             Task(

@@ -54,11 +54,8 @@ class LiveGrowth(LiveSegments):
         return self.node.GetNodeReference(_SCAN)
 
     def labels(self) -> LabelMap:
-        provenance = (
-            growth_provenance(self.state["title"], self.state["stalledAt"], int(self.level))
-            + "; edited by hand" * self.wasEdited()
-        )
-        return labelsOf(self.node, self.segmentRoles, provenance)
+        made = growth_provenance(self.state["title"], self.state["stalledAt"], int(self.level))
+        return labelsOf(self.node, self.segmentRoles, made.edited() if self.wasEdited() else made)
 
     def exportSequence(self) -> Node:
         """Frames from nothing added to the slider's size, indexed by voxels added. Returns their browser."""
@@ -92,6 +89,6 @@ def _details(result: GrowthResult, voxels: int) -> dict[str, object]:
         "title": growth.title,
         "count": growth.count,
         "stalledAt": growth.stalled_at,
-        "notes": result.notes,
+        "notes": [*result.growth.notes, *map(str, result.growth.warnings)],
         "computedFor": voxels if result.depends_on_size else None,
     }

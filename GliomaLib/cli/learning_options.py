@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING
 from GliomaLib.cli import options
 
 if TYPE_CHECKING:
-    from GliomaLib.core.progress import Progress
     from GliomaLib.growth.cdm.training import Recipe
     from GliomaLib.segmentation.labelled_cases import LabelledCase
-    from GliomaLib.segmentation.models import SegmentationModel
-    from GliomaLib.segmentation.random_forest.bagging import ForestSettings
+    from GliomaLib.workflows.training import TrainingOptions
 
 
 def add_cases(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +24,15 @@ def add_cases(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     options.add_labels(parser)
     options.add_skip_checks(parser)
-    forest = parser.add_argument_group("training the paper's forest")
+    network = parser.add_argument_group("training the network, which needs PyTorch")
+    network.add_argument(
+        "--steps", type=options.positive, metavar="N", help="default: 500 to fine-tune, 10,000 from scratch"
+    )
+    network.add_argument("--start", type=Path, metavar="F", help="the network to fine-tune (default: the shipped one)")
+    network.add_argument("--from-scratch", action="store_true", help="start from random weights")
+    forest = parser.add_argument_group("training the random forest")
     forest.add_argument(
-        "--negative-share", type=options.share, default=0.88, metavar="P_N", help="default: %(default)s"
+        "--negative-share", type=options.fraction, default=0.88, metavar="P_N", help="default: %(default)s"
     )
     forest.add_argument(
         "--samples", type=options.positive, default=1_000_000, metavar="N_S", help="default: %(default)s"
@@ -40,32 +44,30 @@ def add_cases(parser: argparse.ArgumentParser) -> None:
 
 
 def labelled_cases(arguments: argparse.Namespace) -> "list[LabelledCase]":
+    from GliomaLib.api.arguments import label_names
     from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 
-    return find_labelled_cases(
-        arguments.cases, options.label_names(arguments), arguments.table, not arguments.skip_checks
-    )
+    names = label_names(options.label_names(arguments))
+    return find_labelled_cases(arguments.cases, names, arguments.table, not arguments.skip_checks)
 
 
-def forest_settings(arguments: argparse.Namespace) -> "ForestSettings":
+def training_options(arguments: argparse.Namespace, checkpoint: Path | None = None) -> "TrainingOptions":
+    from GliomaLib.segmentation.network.learning import NetworkSettings
     from GliomaLib.segmentation.random_forest.bagging import ForestSettings
+    from GliomaLib.workflows.training import TrainingOptions
 
-    return ForestSettings(arguments.negative_share, arguments.samples, arguments.trees, arguments.criterion)
-
-
-def train_segmentation(
-    arguments: argparse.Namespace, cases: "list[LabelledCase]", contrasts: tuple[str, ...] | None, progress: "Progress"
-) -> "SegmentationModel":
-    from GliomaLib.segmentation.context.training import train_context_model
-    from GliomaLib.segmentation.random_forest.training import train_paper_model
-
-    if arguments.method == "paper":
-        return train_paper_model(cases, forest_settings(arguments), abs(arguments.seed), progress)
-    return train_context_model(cases, contrasts, abs(arguments.seed), progress)
+    return TrainingOptions(
+        arguments.method,
+        arguments.contrasts,
+        arguments.seed,
+        ForestSettings(arguments.negative_share, arguments.samples, arguments.trees, arguments.criterion),
+        NetworkSettings(arguments.steps, arguments.from_scratch, arguments.start, checkpoint),
+    )
 
 
 def add_pairs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pairs", type=Path, metavar="PAIRS.csv", help="a table of scan pairs")
+    options.add_skip_checks(parser)
     several = "; several are averaged (default: %(default)s)"
     parser.add_argument("--choose", action="store_true", help="take the best by leave-one-patient-out, not the average")
     parser.add_argument(

@@ -28,7 +28,6 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    os.environ.update(SINGLE_THREADED_BLAS)
     parsed = build_parser().parse_args(arguments)
     try:
         return int(parsed.run(parsed) or 0)
@@ -42,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
+    os.environ.update(SINGLE_THREADED_BLAS)  # Before NumPy loads, which then starts no idle threads.
     # A console in a legacy code page cannot print θ.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -1,22 +1,25 @@
 """Options that several subcommands share."""
 
 import argparse
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.roles import PART_ROLES, Role
-from GliomaLib.errors import GliomaError
+from GliomaLib.core.progress import Progress
+from GliomaLib.core.roles import ROLES_BY_SETTING
+from GliomaLib.imaging.outputs import Output
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
 
 if TYPE_CHECKING:
-    import SimpleITK as sitk
-
-    from GliomaLib.workflows.segmenting import SegmentOptions
+    from GliomaLib.api.labels import Labels
+    from GliomaLib.api.segmenting import Segmentation
+    from GliomaLib.imaging.cases import ScanFiles
 
 Item = TypeVar("Item")
 Commands = Any  # argparse does not publish the type that add_subparsers returns.
-LABEL_ROLES = {role.key: role for role in (*PART_ROLES, Role.CAVITY, Role.WHOLE)}
+_SEGMENTATION_LABELS = tuple(name for name in ROLES_BY_SETTING if name != "tumour")
 
 
 def add_command(
@@ -41,7 +44,7 @@ def contrast(text: str) -> str:
     return text
 
 
-def share(text: str) -> float:
+def fraction(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
     return float(text)
@@ -53,8 +56,24 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def label_list(text: str) -> tuple[int | str, ...]:
+    """Values or segment names, with commas between them."""
+    if re.fullmatch(r"[-\d\s,]*", text):
+        return list_of(int)(text)
+    return tuple(int(part) if part.strip().isdecimal() else part.strip() for part in text.split(",") if part.strip())
+
+
 def add_out(parser: argparse.ArgumentParser, metavar: str, help: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=help)
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace files that are not Glioma's own unchanged output"
+    )
+
+
+def output(arguments: argparse.Namespace, name: str = "out", files: Iterable[Path] = ()) -> Output:
+    """The option's destination, which may be no other path on the command line, and none of the input `files`."""
+    others = [path for option, path in vars(arguments).items() if isinstance(path, Path) and option != name]
+    return Output(getattr(arguments, name), arguments.overwrite, (*others, *files))
 
 
 def add_skip_checks(parser: argparse.ArgumentParser) -> None:
@@ -75,59 +94,44 @@ def add_scans(parser: argparse.ArgumentParser, positional: bool = True) -> None:
     add_skip_checks(parser)
 
 
-def scan_paths(arguments: argparse.Namespace) -> dict[str, Path]:
-    from GliomaLib.imaging.cases import find_scans
+def scan_files(arguments: argparse.Namespace) -> "ScanFiles":
+    from GliomaLib.imaging.cases import open_scans
 
-    return find_scans(
-        arguments.case, {name: getattr(arguments, name) for name in CONTRASTS if getattr(arguments, name)}
-    )
-
-
-def input_paths(arguments: argparse.Namespace, found: Iterable[Path] = ()) -> list[Path]:
-    """Every path on the command line but the outputs, and those `found` in folders."""
-    return [
-        *found,
-        *(path for name, path in vars(arguments).items() if isinstance(path, Path) and name not in _OUTPUTS),
-    ]
-
-
-_OUTPUTS = ("out", "probability", "animation", "comparison")
-
-
-def load_scans(
-    arguments: argparse.Namespace, paths: dict[str, Path]
-) -> "tuple[dict[str, sitk.Image], sitk.Image | None]":
-    """The scans and the brain mask."""
-    from GliomaLib.imaging.cases import read_scans
-    from GliomaLib.imaging.volumes import read_stack, read_volume
-
-    if arguments.order and not arguments.stack:
-        raise GliomaError("--order describes a 4D file. Give that file with --stack.")
-    stacked = read_stack(arguments.stack, arguments.order) if arguments.stack else {}
-    return stacked | read_scans(paths), read_volume(
-        arguments.brain_mask, "The brain mask"
-    ) if arguments.brain_mask else None
+    given = {name: getattr(arguments, name) for name in CONTRASTS if getattr(arguments, name)}
+    return open_scans(arguments.case, given, arguments.stack, arguments.order, arguments.brain_mask)
 
 
 def add_method(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", choices=("context", "paper"), help="default: context")
+    titles = "; ".join(f"{name}: {title}" for name, title in METHOD_TITLES.items())
+    parser.add_argument("--method", choices=METHOD_TITLES, help=f"{titles} (default: {DEFAULT_METHOD})")
     parser.add_argument("--model", type=Path, metavar="F", help="a model from `glioma train segment`")
     parser.add_argument(
-        "--theta", type=share, metavar="X", help="from 0 to 1; higher gives less tumour (default: the model's)"
+        "--theta", type=fraction, metavar="X", help="from 0 to 1; higher gives less tumour (default: the model's)"
     )
 
 
-def segment_options(arguments: argparse.Namespace) -> "SegmentOptions":
-    from GliomaLib.workflows.segmenting import SegmentOptions
+def segmented(arguments: argparse.Namespace, files: "ScanFiles", progress: Progress) -> "Segmentation":
+    from GliomaLib.api.segmenting import segment
 
-    return SegmentOptions(arguments.method, arguments.model, not arguments.skip_checks)
-
-
-def add_labels(parser: argparse.ArgumentParser, roles: dict[str, Role] = LABEL_ROLES) -> None:
-    group = parser.add_argument_group("label values, for a map that does not name its segments")
-    for name in roles:
-        group.add_argument(f"--{name}-labels", type=list_of(int), default=(), metavar="N,…")
+    return segment(files, arguments.method, model=arguments.model, checks=not arguments.skip_checks, progress=progress)
 
 
-def label_names(arguments: argparse.Namespace, roles: dict[str, Role] = LABEL_ROLES) -> dict[Role, tuple[int, ...]]:
-    return {role: getattr(arguments, f"{name}_labels") for name, role in roles.items()}
+def given_or_segmented(
+    arguments: argparse.Namespace, seg: Path | None, files: "ScanFiles", progress: Progress
+) -> "Labels":
+    from GliomaLib.api.labels import read_labels
+
+    if seg:
+        return read_labels(seg, files, checks=not arguments.skip_checks, **label_names(arguments))
+    return segmented(arguments, files, progress).labels(arguments.theta)
+
+
+def add_labels(parser: argparse.ArgumentParser, names: Iterable[str] = _SEGMENTATION_LABELS) -> None:
+    group = parser.add_argument_group("what a label map's values or segments are; these win over the file's own names")
+    for name in names:
+        group.add_argument(f"--{name}-labels", type=label_list, default=(), metavar="N,…|NAME,…")
+
+
+def label_names(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As the API's keyword arguments."""
+    return {name: getattr(arguments, f"{name}_labels", ()) for name in ROLES_BY_SETTING}

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
+from GliomaLib.reporting.text import text_table
 
 
 def explained(error: GliomaError, arguments: argparse.Namespace) -> str:
@@ -36,28 +37,12 @@ def progress_bar(long: bool = True) -> Iterator[Progress]:
         delay=0.5,
     ) as bar:
 
-        def report(share: float, step: str) -> None:
+        def report(fraction: float, step: str) -> None:
             bar.set_description_str(step, refresh=False)
-            bar.update(min(share, 1.0) - bar.n)
+            bar.update(min(fraction, 1.0) - bar.n)
 
         yield report
 
 
 def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
-    """Columns that are empty in every row are left out."""
-
-    def text(value: object) -> str:
-        return (
-            f"{value:.5g}"
-            if isinstance(value, float) and abs(value) >= 1
-            else f"{value:.3g}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    names = columns or list(dict.fromkeys(name for row in rows for name in row))
-    names = [name for name in names if any(row.get(name, "") != "" for row in rows)]
-    lines = [names, *([text(row.get(name, "")) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines if rows else ():
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    print(text_table(rows, columns))

@@ -1,33 +1,51 @@
 """A label image together with the role of each value."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
-from GliomaLib.core.roles import Role
+from GliomaLib.core.provenance import Provenance
+from GliomaLib.core.roles import Role, fixed_values, precedence, unnested
 from GliomaLib.errors import GliomaError
 
-LabelNames = Mapping[Role, Iterable[int]]
-"""The values that a user says stand for each role."""
+LabelNames = Mapping[Role | None, Collection[int | str]]
+"""The values or segment names that a user says stand for each role. Those under None are to be ignored."""
 
 
 @dataclass(frozen=True)
 class LabelMap:
     image: sitk.Image
     roles: dict[int, Role]
-    provenance: str = ""  # What produced it: inputs, model, θ and version. It never identifies the patient.
+    provenance: Provenance = field(default_factory=Provenance)
 
-    @classmethod
-    def from_masks(cls, grid: Grid, masks: Mapping[Role, np.ndarray], provenance: str = "") -> "LabelMap":
-        """Number the masks from 1. Where they overlap, the later one wins."""
+    @staticmethod
+    def from_masks(
+        grid: Grid,
+        masks: Mapping[Role, np.ndarray],
+        provenance: Provenance | None = None,
+        unnamed: np.ndarray | None = None,
+    ) -> "LabelMap":
+        """With Glioma's fixed values. Masks may overlap, as nested regions do; `unnamed` voxels get a value apart."""
+        meanings = unnested(masks)
+        values = fixed_values(meanings.values())
         array = np.zeros(grid.shape, np.uint8)
-        for value, mask in enumerate(masks.values(), 1):
-            array[mask] = value
-        return cls(grid.image(array), dict(enumerate(masks, 1)), provenance)
+        if unnamed is not None:
+            array[unnamed] = next(value for value in itertools.count(5) if value not in values.values())
+        for role in sorted(masks, key=precedence):
+            np.copyto(array, values[meanings[role]], where=masks[role])
+        if len(values) > 1 and Role.WHOLE in values and not (array == values[Role.WHOLE]).any():
+            parts: dict[Role, np.ndarray] = {role: mask for role, mask in masks.items() if role is not Role.WHOLE}
+            if any(mask.any() for role, mask in parts.items() if role is not Role.CAVITY):  # They fill the whole.
+                return LabelMap.from_masks(grid, parts, provenance, unnamed)
+        roles = {value: role for role, value in sorted(values.items(), key=lambda item: item[1])}
+        return LabelMap(grid.image(array), roles, provenance or Provenance())
 
     @property
     def grid(self) -> Grid:
@@ -36,14 +54,14 @@ class LabelMap:
     @cached_property
     def values(self) -> list[int]:
         """The non-zero values that occur."""
-        array = sitk.GetArrayViewFromImage(self.image)
-        return [int(value) for value in np.flatnonzero(np.bincount(array[array != 0]))]
+        return occurring_values(sitk.GetArrayViewFromImage(self.image))
 
     @property
     def unnamed_values(self) -> list[int]:
         return [value for value in self.values if value not in self.roles]
 
-    def names(self, role: Role) -> bool:
+    def has_role(self, role: Role) -> bool:
+        """Whether some value stands for `role`, even if no voxel has it."""
         return role in self.roles.values()
 
     def mask(self, *roles: Role) -> np.ndarray:
@@ -53,6 +71,21 @@ class LabelMap:
             mask |= array == value
         return mask
 
+    def masks(self) -> dict[Role, np.ndarray]:
+        return {role: self.mask(role) for role in dict.fromkeys(self.roles.values())}
+
+    def with_fixed_values(self) -> "LabelMap":
+        """As Glioma writes it: 1 necrosis, 2 oedema, 3 enhancing, 4 cavity; or 1 whole tumour."""
+        if self.roles == {value: role for role, value in fixed_values(self.roles.values()).items()}:
+            return self
+        unnamed = np.isin(sitk.GetArrayViewFromImage(self.image), self.unnamed_values)
+        return LabelMap.from_masks(self.grid, self.masks(), self.provenance, unnamed)
+
+    def cropped(self) -> Self:
+        """To the box around its voxels, in canonical order. An empty map keeps one voxel."""
+        array = sitk.GetArrayViewFromImage(self.image)
+        return self.on(self.grid.crop(bounding_box(array) if self.values else (slice(0, 1),) * 3).canonical())
+
     def same_voxels(self, other: "LabelMap") -> bool:
         """Whether both put the same values in the same places, however they are stored."""
         mine = sitk.GetArrayViewFromImage(self.image)
@@ -60,32 +93,21 @@ class LabelMap:
 
     def summary(self) -> str:
         """Each segment that has voxels, with its volume."""
-        volumes = {role: np.count_nonzero(self.mask(role)) * self.grid.voxel_ml for role in self.roles.values()}
+        volumes = {role: np.count_nonzero(mask) * self.grid.voxel_ml for role, mask in self.cropped().masks().items()}
         return "; ".join(f"{role.title} {ml:.1f} mL" for role, ml in volumes.items() if ml)
 
-    def with_cavity(self, cavity: sitk.Image) -> "LabelMap":
-        """With the non-zero voxels of `cavity` taken out of the tumour."""
-        inside = self.grid.sample(cavity != 0) >= 0.5
+    def with_cavity(self, cavity: "LabelMap") -> Self:
+        """With the cavity of another map taken out of the tumour."""
+        inside = self.grid.sample(cavity.grid.image(cavity.mask(Role.CAVITY))) >= 0.5
         if not inside.any():
             raise GliomaError("The cavity mask is empty or lies outside its study. Draw it on that study's scans.")
-        value = max([*self.roles, *self.values]) + 1
-        array = np.where(inside, np.uint16(value), sitk.GetArrayViewFromImage(self.image))
-        return LabelMap(
-            self.grid.image(array.astype(np.min_scalar_type(value))), self.roles | {value: Role.CAVITY}, self.provenance
-        )
+        both = LabelMap.from_masks(self.grid, self.masks() | {Role.CAVITY: inside | self.mask(Role.CAVITY)})
+        return replace(self, image=both.image, roles=both.roles, provenance=self.provenance.edited())
 
-    def on(self, grid: Grid, transform: sitk.Transform | None = None) -> "LabelMap":
-        return LabelMap(grid.image(grid.sample_labels(self.image, transform)), self.roles, self.provenance)
+    def on(self, grid: Grid, transform: sitk.Transform | None = None) -> Self:
+        return replace(self, image=grid.image(grid.sample_labels(self.image, transform)))
 
 
-def roles_by_value(names: LabelNames) -> dict[int, Role]:
-    roles: dict[int, Role] = {}
-    for role, values in names.items():
-        for value in values:
-            if value < 1:
-                raise GliomaError(f"Label {value} is the background. Name values from 1.")
-            if roles.setdefault(value, role) is not role:
-                raise GliomaError(
-                    f"Label {value} is named twice, as {roles[value].key} and as {role.key}. Name it once."
-                )
-    return roles
+def occurring_values(array: np.ndarray) -> list[int]:
+    """The non-zero values of an array of unsigned integers."""
+    return [int(value) for value in np.flatnonzero(np.bincount(array[array != 0]))]

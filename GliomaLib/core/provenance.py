@@ -1,6 +1,11 @@
 """How a result came about and what to beware of in it, as data that travels with the result."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from GliomaLib.core.contrasts import listed
 
 
 @dataclass(frozen=True)
@@ -9,3 +14,88 @@ class Caveat:
 
     code: str  # Short and stable, for programs: "partial-brain"
     message: str  # One or two sentences for a clinician. It never identifies the patient.
+
+    def __str__(self) -> str:
+        return self.message
+
+    def about(self, subject: str) -> "Caveat":
+        return Caveat(self.code, f"{subject}: {self.message}")
+
+
+class Origin(StrEnum):
+    AUTOMATIC = "automatic"  # Glioma's, and unchanged
+    CORRECTED = "corrected"  # Glioma's, and changed since
+    UNVERIFIED = "unverified"  # Glioma's, in a file that cannot tell whether it was changed
+    EXTERNAL = "external"  # Someone else's
+
+
+_ORIGIN_TITLES = {
+    Origin.AUTOMATIC: "Automatic",
+    Origin.CORRECTED: "Automatic, then edited by hand",
+    Origin.UNVERIFIED: "Automatic, and possibly edited since",
+    Origin.EXTERNAL: "Supplied by the user",
+}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What made a label map. It never identifies the patient.
+
+    Attributes
+    ----------
+    origin : Origin
+        "automatic", "corrected", "unverified" or "external".
+    description : str
+        The model and its settings, in words. For external labels, the program that made them, if the file says.
+    method : str
+        Such as "network" or "cdm".
+    theta : float or None
+    contrasts : tuple of str
+        The scans that the model really used.
+    notes : tuple of str
+        What was done to the scans.
+    warnings : tuple of Caveat
+    frame : str
+        A digest of the scans' DICOM frame of reference, if they had one.
+    algorithm_type : str
+        What an external DICOM SEG said of itself.
+    """
+
+    origin: Origin = Origin.EXTERNAL
+    description: str = ""
+    method: str = ""
+    theta: float | None = None
+    contrasts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    frame: str = ""
+    algorithm_type: str = ""
+
+    def __str__(self) -> str:
+        details = f": {self.description}" if self.description else ""
+        scans = f"; from {listed(self.contrasts)}" if self.contrasts else ""
+        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}"
+
+    def edited(self) -> "Provenance":
+        """After a person changed the voxels."""
+        if self.origin is Origin.EXTERNAL:
+            return replace(self, algorithm_type="SEMIAUTOMATIC" if self.description else "")
+        return replace(self, origin=Origin.CORRECTED)
+
+    def warned(self, warnings: Iterable[Caveat]) -> "Provenance":
+        """With these warnings too, each once."""
+        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
+        return cls(
+            Origin(stored["origin"]),
+            theta=None if stored["theta"] is None else float(stored["theta"]),
+            contrasts=tuple(map(str, stored["contrasts"])),
+            notes=tuple(map(str, stored["notes"])),
+            warnings=tuple(Caveat(str(each["code"]), str(each["message"])) for each in stored["warnings"]),
+            **{name: str(stored[name]) for name in ("description", "method", "frame", "algorithm_type")},
+        )

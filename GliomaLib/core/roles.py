@@ -1,7 +1,11 @@
 """What a segment stands for, with its name, colour and terminology code."""
 
+import itertools
+from collections.abc import Collection, Iterable
 from enum import Enum
 from typing import NamedTuple
+
+from GliomaLib.errors import GliomaError
 
 
 class Code(NamedTuple):
@@ -29,6 +33,7 @@ class Role(Enum):
     ENHANCING = ("Enhancing tumour", (240, 70, 60), _ENHANCING_LESION)
     # Neither list has a code for a resection cavity. DICOM keeps schemes that start with 99 for local codes.
     CAVITY = ("Resection cavity", (170, 110, 220), Code("99GLIOMA", "cavity", "Resection cavity"))
+    CORE = ("Tumour core", (70, 130, 240), _MASS)  # In others' files only: see `unnested`.
     GIVEN = ("Tumour given", (240, 70, 60), _MASS)
     ADDED = ("Predicted growth", (255, 170, 40), _MASS)
     KEPT = ("Tumour in both scans", (200, 200, 200), _MASS)
@@ -64,22 +69,48 @@ class Role(Enum):
 CORE_ROLES = (Role.NECROSIS, Role.ENHANCING)
 PART_ROLES = (Role.NECROSIS, Role.OEDEMA, Role.ENHANCING)
 TUMOUR_ROLES = (Role.WHOLE, *PART_ROLES)
+# The words by which users name a map's values, in options and keyword arguments.
+ROLES_BY_SETTING: dict[str, Role | None] = {
+    **{role.key: role for role in (*PART_ROLES, Role.CAVITY, Role.WHOLE, Role.CORE)},
+    **{"tumour": Role.GIVEN, "ignore": None},
+}
 
 
-def precedence(role: Role | None) -> int:
+_VALUES = {
+    **{Role.NECROSIS: 1, Role.OEDEMA: 2, Role.ENHANCING: 3, Role.CAVITY: 4, Role.WHOLE: 1},
+    **{Role.GIVEN: 1, Role.ADDED: 2},
+    **{Role.KEPT: 1, Role.GREW: 2, Role.SHRANK: 3},
+}
+
+
+def fixed_values(roles: Iterable[Role]) -> dict[Role, int]:
+    """The label value of each role. A role whose own value would mislead or is taken gets one from 5."""
+    wanted, spare = set(roles), itertools.count(5)
+    values: dict[Role, int] = {}
+    for role, value in _VALUES.items():
+        if role in wanted:
+            reads_as_necrosis = role is Role.WHOLE and wanted & set(PART_ROLES)
+            values[role] = next(spare) if reads_as_necrosis or value in values.values() else value
+    return values
+
+
+def precedence(role: Role) -> int:
     """Where segments overlap the higher wins: a part over the whole, and a cavity over all."""
-    order = [None, Role.WHOLE, Role.OEDEMA, Role.NECROSIS, Role.ENHANCING]
+    order = [Role.WHOLE, Role.OEDEMA, Role.CORE, Role.NECROSIS, Role.ENHANCING]
     return order.index(role) if role in order else len(order) + (role is Role.CAVITY)
 
 
-def role_of_segment(name: str, terminology: str) -> Role | None:
-    """By one of our names, which is what the user sees, or else by the segment's code."""
-    coded = (*TUMOUR_ROLES, Role.CAVITY)
-    names = {role.key: role for role in (*PART_ROLES, Role.CAVITY)} | {role.title.lower(): role for role in Role}
-    by_code = (
-        role
-        for role in coded
-        for code in (role.code, role.slicer_code)
-        if f"~{code.scheme}^{code.value}^" in terminology
-    )
-    return names.get(name.strip().lower()) or next(by_code, None)
+def unnested(roles: Collection[Role]) -> dict[Role, Role]:
+    """What is left of each segment once those inside it are taken out: of a whole tumour, the oedema."""
+    meanings = {role: role for role in roles}
+    if Role.CORE in roles:
+        if Role.ENHANCING not in roles:
+            raise GliomaError(
+                "A segment is the tumour core, but none is the enhancing tumour. Add that segment, even if it is empty,"
+                " or name the core as enhancing tumour or as necrosis.",
+                ("enhancing_labels", "necrosis_labels"),
+            )
+        meanings[Role.CORE] = Role.NECROSIS
+    if Role.WHOLE in roles and set(CORE_ROLES) <= set(meanings.values()):
+        meanings[Role.WHOLE] = Role.OEDEMA
+    return meanings

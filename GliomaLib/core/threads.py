@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 # Each thread holds whole volumes, so more would cost memory for little gain.
 THREADS = min(os.cpu_count() or 1, 8)
+BATCH_JOBS = min(THREADS, 4)
 
 # Matrix products run inside our own threads, where a second pool only competes. Read when NumPy loads.
 SINGLE_THREADED_BLAS = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1", "MKL_NUM_THREADS": "1"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from GliomaLib.evaluation.growth_scores import score_growth
 from GliomaLib.evaluation.summaries import Rows, means_by
 from GliomaLib.growth.cdm.training import Pair, Recipe, fit_cdm, information_gains, train_cdm, without_patient
 from GliomaLib.growth.growing import missing_inputs, usable_models
-from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import table_text
 from GliomaLib.reporting.charts import growth_bars
 from GliomaLib.reporting.growth_pictures import outcome_picture
@@ -25,7 +24,7 @@ _SCORES = ("f", "precision", "recall", "paper_f", "paper_precision", "paper_reca
 
 
 def evaluate_growth(
-    pairs: Sequence[Pair], recipes: Sequence[Recipe], out: Path, choose: bool = False, progress: Progress = quiet
+    pairs: Sequence[Pair], recipes: Sequence[Recipe], out: Output, choose: bool = False, progress: Progress = quiet
 ) -> tuple[Rows, Rows, Rows]:
     """Write tables and figures to `out`, and return the summary, the t-tests and what the learned CDM prefers.
 
@@ -33,6 +32,9 @@ def evaluate_growth(
     """
     if len({pair.patient_id for pair in pairs}) < 2:
         raise GliomaError("Leaving one patient out takes at least 2 patients. Add pairs to the table.")
+    overlays = [f"overlay-{number + 1}.png" for number in range(len(pairs))]
+    for name in (*(f"{table}.csv" for table in TABLES), "f-measure.png", *overlays):
+        (out / name).checked()
 
     counts: list[Counts] = [{} for _ in pairs]
 
@@ -53,7 +55,7 @@ def evaluate_growth(
                 rows[-1]["recipes"] = " ".join(cdm.training["recipes"])
                 save_picture(
                     outcome_picture(pair.patient, predicted, pair.new_voxels, f"CDM on {pair.name}"),
-                    out / f"overlay-{number + 1}.png",
+                    out / overlays[number],
                 )
         return rows
 
@@ -65,7 +67,7 @@ def evaluate_growth(
     tests, patterns = paired_tests(rows), pattern_rows(counts)
     gains = [{"feature": name, "information_gain_bits": gain} for name, gain in information_gains(pairs).items()]
     for name, table in zip(TABLES, (rows, summary, tests, gains, patterns), strict=True):
-        write_text(out / f"{name}.csv", table_text(table))
+        (out / f"{name}.csv").write_text(table_text(table))
     growth_bars([row for row in rows if " " not in row["model"]], out / "f-measure.png")
     return summary, tests, patterns
 

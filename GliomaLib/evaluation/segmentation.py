@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -15,7 +14,7 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows, means_by
-from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import table_text
 from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
 from GliomaLib.reporting import charts
@@ -27,12 +26,13 @@ from GliomaLib.segmentation.models import SegmentationModel
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 from GliomaLib.segmentation.random_forest.features import voxel_features
 from GliomaLib.segmentation.random_forest.training import fit_paper_model, sample_voxels
-from GliomaLib.segmentation.relabeling import Prediction, neighbour_share, relabel
+from GliomaLib.segmentation.relabeling import Prediction, relabel, tumour_fraction
 
 Trainer = Callable[[list[LabelledCase], Progress], SegmentationModel]
 """Gives the model to test, from the cases that it may learn from."""
 
 _THETAS = [round(step * 0.05, 2) for step in range(21)]
+_FILES = ("cases.csv", "summary.csv", "theta.csv", "cube.csv", "sorted-scores.png", "theta.png", "relabeling.png")
 _CUBES = (3, 5, 7, 9, 11, 13)
 
 
@@ -56,12 +56,14 @@ def evaluate_segmentation(
     cases: list[LabelledCase],
     trainer: Trainer,
     folds: int,
-    out: Path,
+    out: Output,
     theta: float | None = None,
     contrasts: tuple[str, ...] = CONTRASTS,
     progress: Progress = quiet,
 ) -> Rows:
     """Write tables and figures to `out`, and return the summary."""
+    for name in (*_FILES, *(f"slices/{case.name}.png" for case in cases)):
+        (out / name).checked()
     rows, by_theta, by_cube = [], [], []
     for (training, test), report in parts(split(cases, folds), progress):
         learning = 0.8 if training else 0.0
@@ -76,23 +78,32 @@ def evaluate_segmentation(
             scores = _scores(field.labels().on(truth.grid), truth, study) | _scores_before(
                 prediction, true, study.brain
             )
-            rows.append({"case": case.name, "dataset": case.site, **scores})
+            rows.append(
+                {
+                    "case": case.name,
+                    "dataset": case.dataset,
+                    **scores,
+                    "warnings": " ".join(each.code for each in field.warnings),
+                }
+            )
             by_theta += _theta_sweep(prediction, true)
             for cube in _CUBES if model.method == "paper" else ():
                 by_cube.append(
                     {
                         "cube": cube,
-                        "dice": dice(relabel(neighbour_share(prediction.votes, study.brain, cube), chosen), true),
+                        "dice": dice(relabel(tumour_fraction(prediction.votes, study.brain, cube), chosen), true),
                     }
                 )
-            save_picture(error_mosaic(relabel(prediction.share, chosen), true), out / "slices" / f"{case.name}.png")
+            save_picture(
+                error_mosaic(relabel(prediction.probability, chosen), true), out / "slices" / f"{case.name}.png"
+            )
 
     summary = _summary(rows)
     by_theta = means_by(by_theta, ["theta"], ["dice", "dice_positives_only", "dice_negatives_only"])
     tables = {"cases": rows, "summary": summary, "theta": by_theta, "cube": means_by(by_cube, ["cube"], ["dice"])}
     for name, table in tables.items():
         if table:
-            write_text(out / f"{name}.csv", table_text(table))
+            (out / f"{name}.csv").write_text(table_text(table))
     charts.sorted_scores(rows, out / "sorted-scores.png")
     charts.theta_curves(by_theta, out / "theta.png")
     charts.relabeling_effect(rows, out / "relabeling.png")
@@ -104,7 +115,7 @@ def _scores(predicted: LabelMap, truth: LabelMap, study: Study) -> dict[str, Any
     brain = truth.grid.sample_labels(study.grid.image(study.brain)) > 0
     scores = {"true_ml": true.sum() * truth.grid.voxel_ml, "predicted_ml": found.sum() * truth.grid.voxel_ml}
     regions: dict[str, tuple[Role, ...]] = {"whole": TUMOUR_ROLES}
-    if predicted.names(Role.ENHANCING) and truth.names(Role.ENHANCING):
+    if predicted.has_role(Role.ENHANCING) and truth.has_role(Role.ENHANCING):
         regions |= {"core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
     for name, roles in regions.items():
         masks = predicted.mask(*roles), truth.mask(*roles)
@@ -126,8 +137,8 @@ def _scores_before(prediction: Prediction, true: np.ndarray, brain: np.ndarray) 
 
 def _theta_sweep(prediction: Prediction, true: np.ndarray) -> Rows:
     """The paper's figure 4 relabels the forest's positives and its negatives separately."""
-    involved = (prediction.share > 0) | prediction.votes | true
-    share, votes, true = prediction.share[involved], prediction.votes[involved], true[involved]
+    involved = (prediction.probability > 0) | prediction.votes | true
+    share, votes, true = prediction.probability[involved], prediction.votes[involved], true[involved]
     return [
         {
             "theta": theta,
@@ -140,7 +151,7 @@ def _theta_sweep(prediction: Prediction, true: np.ndarray) -> Rows:
 
 
 def _summary(rows: Rows) -> Rows:
-    scores = list(dict.fromkeys(name for row in rows for name in row if name not in ("case", "dataset")))
+    scores = list(dict.fromkeys(name for row in rows for name in row if name not in ("case", "dataset", "warnings")))
     summary = means_by([{**row, "cases": "mean"} for row in rows], ["cases"], scores)
     known = {name: [row[name] for row in rows if not np.isnan(row.get(name, np.nan))] for name in scores}
     summary.append(
@@ -156,11 +167,13 @@ def sweep_paper_forest(
     base: ForestSettings,
     negative_shares: Sequence[float],
     tree_counts: Sequence[int],
-    out: Path,
+    out: Output,
     seed: int = 0,
     progress: Progress = quiet,
 ) -> Rows:
     """The paper's figure 2: Dice before relabeling under the odd/even protocol, varying p_N and then n_T."""
+    for name in ("sweep-cases.csv", "sweep.csv", "sweep.png"):
+        (out / name).checked()
     variants = [replace(base, negative_share=share) for share in negative_shares]
     variants = list(dict.fromkeys(variants + [replace(base, trees=count) for count in tree_counts]))
     rows = []
@@ -181,7 +194,7 @@ def sweep_paper_forest(
                 }
                 rows.append({"case": case.name, "p_n": settings.negative_share, "n_t": settings.trees, **scores})
     summary = means_by(rows, ["p_n", "n_t"], ["dice_before", "out_of_bag"])
-    write_text(out / "sweep-cases.csv", table_text(rows))
-    write_text(out / "sweep.csv", table_text(summary))
+    (out / "sweep-cases.csv").write_text(table_text(rows))
+    (out / "sweep.csv").write_text(table_text(summary))
     charts.sweep_curves(rows, summary, base.negative_share, base.trees, out / "sweep.png")
     return summary

@@ -1,7 +1,7 @@
 """Growing a tumour by a number of voxels of its own grid, with any model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,6 +11,7 @@ from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import MAX_BRAIN_ML
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.model import CdmModel
@@ -33,19 +34,22 @@ class Growth:
     count: int
     stalled_at: int | None  # The size from which CDM added voxels below τ
     title: str  # The model, for a report
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    frame: str = ""  # As in `Provenance`
 
     def labels(self, voxels: int | None = None) -> LabelMap:
         """1 for the tumour given, 2 for the first `voxels` added."""
         voxels = self.count if voxels is None else voxels
         masks = growth_masks(sitk.GetArrayViewFromImage(self.order), voxels)
-        return LabelMap.from_masks(
-            Grid.of(self.order), masks, growth_provenance(self.title, self.stalled_at, voxels)
-        ).on(self.grid)
+        made = growth_provenance(self.title, self.stalled_at, voxels)
+        made = replace(made, method=self.method, notes=self.notes, warnings=self.warnings, frame=self.frame)
+        return LabelMap.from_masks(Grid.of(self.order), masks, made).on(self.grid)
 
 
-def growth_provenance(title: str, stalled_at: int | None, voxels: int) -> str:
+def growth_provenance(title: str, stalled_at: int | None, voxels: int) -> Provenance:
     below = f"; below tau after {stalled_at:,} voxels" if stalled_at is not None and stalled_at < voxels else ""
-    return f"{title}, {voxels:,} voxels, Glioma {__version__}{below}"
+    return Provenance(Origin.AUTOMATIC, f"{title}, {voxels:,} voxels, Glioma {__version__}{below}")
 
 
 def growth_masks(order: np.ndarray, voxels: int) -> dict[Role, np.ndarray]:

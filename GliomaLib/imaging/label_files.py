@@ -1,169 +1,212 @@
-"""Label maps in files that name their segments: NIfTI and MetaImage by a description, NRRD as Slicer does."""
+"""The one reader and the one writer of label maps: NIfTI, NRRD, MetaImage and DICOM SEG."""
 
-import re
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.core.grids import Grid
-from GliomaLib.core.labels import LabelMap, LabelNames, roles_by_value
-from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role, precedence, role_of_segment
-from GliomaLib.core.threads import ITK_FILES
+from GliomaLib.core.labels import LabelMap, LabelNames, occurring_values
+from GliomaLib.core.provenance import Caveat, Provenance
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.outputs import whole_file
-from GliomaLib.imaging.volumes import read_volume, read_volumes, whole_numbers
+from GliomaLib.imaging.dicom_seg.reading import is_seg, read_seg
+from GliomaLib.imaging.labels import slicer_nrrd
+from GliomaLib.imaging.labels.records import Record
+from GliomaLib.imaging.labels.segment_names import role_of_segment
+from GliomaLib.imaging.labels.segments import LABEL_SETTINGS, Segment, described, unnamed, with_names
+from GliomaLib.imaging.limits import check_volume
+from GliomaLib.imaging.outputs import Destination, Output, records_beside
+from GliomaLib.imaging.volumes import RECORD, read_volumes, whole_numbers, write_volume
 
-OUTPUT_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
+IMAGE_OUTPUT_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 _MOST_LABELS = 30
 _DESCRIPTION_KEYS = ("descrip", "ITK_FileNotes", "Glioma_labels")
 
 
-def read_labels(path: Path, names: LabelNames | None = None, sole: Role | None = None) -> LabelMap:
-    """Read a label map, with roles from the file and, for values that it does not name, from `names`.
+@dataclass(frozen=True)
+class _Stored:
+    what: str
+    grid: Grid
+    segments: list[Segment]
+    record: Record | None
+    stale_names: bool = False  # The header names values, but not those of these voxels.
 
-    Naming the thing to grow overrides the file.
 
-    With `sole`, a map that nothing names may have one value, which gets that role; more are refused.
+def read_labels(
+    source: Path | sitk.Image, names: LabelNames | None = None, default: Role = Role.WHOLE, allow_unnamed: bool = False
+) -> LabelMap:
+    """Read a label map, and give it Glioma's fixed values.
+
+    Parameters
+    ----------
+    source : Path or SimpleITK.Image
+    names : mapping, optional
+        Values or segment names for each role. They win over the file's own names.
+    default : Role
+        The role of a map's only value, if nothing names it.
+    allow_unnamed : bool
+        Beside named values, leave others out with a warning, rather than refuse them.
     """
-    what = f"The label map ({path})"
-    layers = read_volumes(path, "The label map")
-    if layers[0].HasMetaDataKey("Segment0_ID"):
-        array, stored = _merge_segments(layers, what)
-    else:
-        layers = layers if len(layers) == 1 else [read_volume(path, "The label map")]
-        array, stored = whole_numbers(layers[0], what), _described_roles(layers[0])
-    provenance = _description(layers[0]).partition("|")[2]
-    roles = roles_by_value(names or {})
-    if stored and Role.GIVEN not in roles.values():
-        present = np.unique(array[array != 0])
-        roles = {value: role for value, role in roles.items() if value in present} | stored
-    labels = LabelMap(Grid.of(layers[0]).image(array), roles, provenance)
-    if labels.roles or sole is None:
-        return labels
-    if len(labels.values) > _MOST_LABELS:
-        raise GliomaError(f"{what} has {len(labels.values)} different values, like a scan. Give a label map.")
-    if len(labels.values) > 1:
-        raise GliomaError(
-            f"{what} has the values {', '.join(map(str, labels.values))} and does not say what they mean."
-            " Name each with an option such as --oedema-labels 2; --help lists the others."
-        )
-    return LabelMap(labels.image, dict.fromkeys(labels.values or [1], sole))
+    return _label_map(_read(source), names or {}, default, allow_unnamed)
 
 
-def read_tumour(path: Path, names: LabelNames | None = None, partial: bool = False) -> LabelMap:
-    """A segmentation in which every value is named. With `partial`, some may not be, unless that looks like a slip."""
-    labels = read_labels(path, names, sole=Role.WHOLE)
-    if not any(labels.names(role) for role in TUMOUR_ROLES):
-        raise GliomaError(f"The label map ({path}) names no part of a tumour. Give a segmentation, not a prediction.")
-    slip = all(labels.names(role) for role in PART_ROLES) and set(labels.roles) - set(labels.values)
-    if slip or not partial:
-        require_named(labels, path)
+def read_tumour(path: Path, names: LabelNames | None = None, allow_unnamed: bool = False) -> LabelMap:
+    """As `read_labels`, for a segmentation and not a prediction or a change map."""
+    labels = read_labels(path, names, Role.WHOLE, allow_unnamed)
+    check_is_tumour(labels, f"The label map ({path})")
     return labels
 
 
-def require_named(labels: LabelMap, path: Path) -> None:
-    if labels.unnamed_values:
-        raise GliomaError(
-            f"The label map ({path}) has the value {labels.unnamed_values[0]}, which is not named."
-            " Name each with an option such as --oedema-labels 2; --help lists the others."
-        )
+def check_is_tumour(labels: LabelMap, what: str) -> None:
+    """A cavity alone passes: it is what a complete resection leaves."""
+    if not any(labels.has_role(role) for role in (*TUMOUR_ROLES, Role.CAVITY)):
+        raise GliomaError(f"{what} names no part of a tumour. Give a segmentation, not a prediction.", LABEL_SETTINGS)
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse to write over an image that could not be made again, such as a case's true labels."""
-    try:
-        made_by = _description(read_volumes(path, "The output")[0]).partition("|")[2]
-    except GliomaError:  # Nothing there, or no image
-        return
-    if not made_by or "edited" in made_by:
-        raise GliomaError(
-            f"Cannot write {path}: it exists and is not an automatic result of Glioma."
-            " Choose another name, or delete it."
-        )
+def read_truth(path: Path, names: LabelNames | None = None) -> LabelMap:
+    """As `read_labels`, but where nothing names any value, all of them together are the whole tumour."""
+    stored = _read(path)
+    if not any((names or {}).values()) and not any(segment.role for segment in stored.segments):
+        stored = replace(stored, segments=[replace(segment, role=Role.WHOLE) for segment in stored.segments])
+    return _label_map(stored, names or {}, Role.WHOLE, allow_unnamed=False)
 
 
-def _metadata(image: sitk.Image, key: str) -> str:
-    return str(image.GetMetaData(key)) if image.HasMetaDataKey(key) else ""
+def read_cavity(path: Path, names: LabelNames | None = None) -> LabelMap:
+    """A mask of a resection cavity, or the cavity alone from a map of several values."""
+    stored = _read(path)
+    several = sum(not segment.empty for segment in stored.segments) > 1
+    given = (names or {}).get(Role.CAVITY, ()) if several else ()
+    labels = _label_map(stored, {Role.CAVITY: given}, Role.CAVITY, allow_unnamed=True)
+    if not labels.has_role(Role.CAVITY):
+        raise GliomaError(f"{stored.what} names no cavity. Give a mask of the cavity, or name it.", ("cavity_labels",))
+    return labels
 
 
-def _description(image: sitk.Image) -> str:
-    """Ours reads "glioma 1=necrosis 2=oedema|provenance"."""
-    return next((text for key in _DESCRIPTION_KEYS if (text := _metadata(image, key)).startswith("glioma ")), "")
+def _label_map(stored: _Stored, names: LabelNames, default: Role, allow_unnamed: bool) -> LabelMap:
+    segments = with_names(stored.segments, names, stored.what)
+    roles = [role for role in (*[role for role in names if names[role]], *(each.role for each in segments)) if role]
+    left = unnamed(segments)
+    if not roles and len(left) == 1:
+        segments, left = [replace(left[0], role=default)], []
+    elif left and not (allow_unnamed and any(segment.role and not segment.empty for segment in segments)):
+        raise _unnamed_error(stored, left)
+    elif not roles:  # An empty map is a tumour with nothing of any part.
+        roles = list(PART_ROLES if default is Role.WHOLE else [default])
+
+    masks = {role: np.zeros(stored.grid.shape, bool) for role in roles}
+    for segment in segments:
+        if segment.role:
+            masks[segment.role] = segment.mask | masks.get(segment.role, False)
+    if default is Role.GIVEN and Role.CORE in masks and Role.ENHANCING not in masks:  # Growth needs no parts of it.
+        masks[Role.GIVEN] = masks.pop(Role.CORE)
+        masks[Role.OEDEMA] = masks.pop(Role.WHOLE, False) | masks.get(Role.OEDEMA, masks[Role.GIVEN])
+    others = reduce(np.logical_or, (segment.mask for segment in left)) if left else None
+    labels = LabelMap.from_masks(stored.grid, masks, unnamed=others)
+    provenance = stored.record.provenance_of(labels) if stored.record else Provenance()
+    if left:
+        message = f"Nothing names {described(left)} of the label map, so that was left out."
+        provenance = provenance.warned([Caveat("unnamed-labels", message)])
+    return replace(labels, provenance=provenance)
 
 
-def _described_roles(image: sitk.Image) -> dict[int, Role]:
-    known = {role.key: role for role in Role}
-    named = re.findall(r"(\d+)=(\w+)", _description(image).partition("|")[0])
-    return {int(value): known[key] for value, key in named if key in known}
+def _unnamed_error(stored: _Stored, left: list[Segment]) -> GliomaError:
+    if len(left) > _MOST_LABELS:
+        return GliomaError(f"{stored.what} has {len(left)} different values, like a scan. Give a label map.")
+    why = " The names in its header are those of other voxels." if stored.stale_names else ""
+    return GliomaError(
+        f"{stored.what} has {described(left)}, and nothing says what that is.{why} Name each one.", LABEL_SETTINGS
+    )
 
 
-def _merge_segments(layers: list[sitk.Image], what: str) -> tuple[np.ndarray, dict[int, Role]]:
-    """Flatten a .seg.nrrd, whose layers may overlap."""
-    header, arrays = layers[0], [whole_numbers(layer, what) for layer in layers]
-    prefixes = [key.removesuffix("ID") for key in header.GetMetaDataKeys() if re.fullmatch(r"Segment\d+_ID", key)]
+def _read(source: Path | sitk.Image) -> _Stored:
+    if not isinstance(source, Path):
+        check_volume(source, "The label map")
+        return _read_volumes([source], None, "The label map")
+    what = f"The label map ({source})"
+    if is_seg(source):
+        return _read_dicom_seg(source, what)
+    return _read_volumes(read_volumes(source, "The label map"), source, what)
+
+
+def _read_volumes(volumes: list[sitk.Image], path: Path | None, what: str) -> _Stored:
+    grid, layers = Grid.of(volumes[0]), [whole_numbers(volume, what) for volume in volumes]
+    header = {key: volumes[0].GetMetaData(key) for key in volumes[0].GetMetaDataKeys()}
+    from_slicer = "Segment0_ID" in header
+    if len(layers) > 1:
+        if not from_slicer:
+            raise GliomaError(f"{what} holds {len(layers)} volumes and does not name them. Give one label map.")
+        return _Stored(what, grid, slicer_nrrd.read_segments(header, layers, what), None)
+
+    array, values = layers[0], occurring_values(layers[0])
+    own = _record_in(header, path)
+    record = own or (Record.from_text(Output(path).record()) if path else None)
+    if record and not record.names_apply(grid.image(array), values):
+        record = None
+    stale = own is not None and record is None
+    roles = record.roles if record else {}
+    segments = {value: Segment(array, value, "", roles.get(value), value not in values) for value in (*values, *roles)}
+    if from_slicer and not (stale and RECORD in header):
+        for segment in slicer_nrrd.read_segments(header, layers, what):
+            segments[segment.value] = segment if segment.name else segments[segment.value]
+    return _Stored(what, grid, list(segments.values()), record, stale)
+
+
+def _record_in(header: dict[str, str], path: Path | None) -> Record | None:
+    """If an editor kept only the description, the full record may still lie beside the file."""
+    if record := Record.from_text(header.get(RECORD, "")):
+        return record
+    brief = next(filter(None, (Record.from_description(header.get(key, "")) for key in _DESCRIPTION_KEYS)), None)
+    if path and brief and brief.digest:
+        full = (Record.from_text(text) for text in records_beside(path) if brief.digest in text)
+        return next(filter(None, full), brief)
+    return brief
+
+
+def _read_dicom_seg(path: Path, what: str) -> _Stored:
+    seg = read_seg(path)
     segments = [
-        (
-            int(_metadata(header, f"{prefix}Layer") or 0),
-            int(_metadata(header, f"{prefix}LabelValue") or 1),
-            role_of_segment(_metadata(header, f"{prefix}Name"), _metadata(header, f"{prefix}Tags")),
+        Segment(
+            each.mask,
+            each.number,
+            each.name,
+            role_of_segment(each.name, f"~{each.code.scheme}^{each.code.value}^"),
+            not each.mask.any(),
         )
-        for prefix in prefixes
+        for each in seg.segments
     ]
-    if len(arrays) == 1:
-        return arrays[0], _described_roles(header) | {value: role for _, value, role in segments if role}
-    merged, roles = np.zeros(arrays[0].shape, np.uint16), {}
-    for number, (layer, value, role) in sorted(enumerate(segments, 1), key=lambda item: precedence(item[1][2])):
-        merged[arrays[layer] == value] = number
-        if role:
-            roles[number] = role
-    return merged, roles
-
-
-def write_labels(labels: LabelMap, path: Path) -> None:
-    image = sitk.Image(labels.image)
-    description = " ".join(["glioma", *(f"{value}={role.key}" for value, role in labels.roles.items())])
-    if path.name.endswith((".nii", ".nii.gz")):
-        brief = "edited " * ("; edited" in labels.provenance) + labels.provenance.partition(";")[0]
-        fields = {"ITK_FileNotes": f"{description}|{brief}"[:79]}  # All that NIfTI has room for
+    if record := Record.from_text(seg.record):  # It knows the parts that were empty, which a SEG leaves out.
+        nothing, present = np.zeros(seg.grid.shape, bool), {segment.role for segment in segments}
+        segments += [Segment(nothing, 0, role.title, role, True) for role in set(record.roles.values()) - present]
     else:
-        fields = {"Glioma_labels": f"{description}|{labels.provenance}"}
-    if path.name.endswith(".nrrd"):
-        fields |= _segment_fields(labels)
+        made = next((each for each in seg.segments if each.algorithm_type != "MANUAL"), None)
+        provenance = (
+            Provenance(description=made.algorithm, algorithm_type=made.algorithm_type) if made else Provenance()
+        )
+        record = Record({}, provenance)
+    return _Stored(
+        what, seg.grid, segments, replace(record, provenance=replace(record.provenance, frame=seg.frame or ""))
+    )
+
+
+def write_labels(labels: LabelMap, path: Destination) -> None:
+    """Write a label map with Glioma's fixed values, its names and its provenance. The suffix chooses the format."""
+    output = Output.of(path).checked(*IMAGE_OUTPUT_SUFFIXES)
+    labels = labels.with_fixed_values()
+    record, name = Record.of(labels), output.path.name.lower()
+    fields = {RECORD: record.as_text()}
+    fields["ITK_FileNotes" if name.endswith((".nii", ".nii.gz")) else "Glioma_labels"] = record.as_description()
+    if name.endswith(".nrrd"):
+        fields |= slicer_nrrd.segment_fields(labels)
+    image = labels.grid.image(sitk.GetArrayViewFromImage(labels.image))
     for key, value in fields.items():
         image.SetMetaData(key, value)
-    write_image(image, path)
+    with output.draft(fields[RECORD]) as draft:
+        write_volume(image, draft)
 
 
-def _segment_fields(labels: LabelMap) -> dict[str, str]:
-    grid, to_ras = labels.grid, np.diag([-1, -1, 1])
-    matrix = np.vstack([to_ras @ np.column_stack([grid.axes, grid.origin]), [0, 0, 0, 1]])
-    geometry = [*matrix.ravel().tolist(), *(end for length in grid.size for end in (0, length - 1))]
-    fields = {
-        "Segmentation_SourceRepresentation": "Binary labelmap",
-        # Without it, Slicer would confine editing and growth to the box around the segments.
-        "Segmentation_ConversionParameters": f"Reference image geometry|{';'.join(map(str, geometry))};|&",
-    }
-    present = [(value, role) for value, role in labels.roles.items() if value in labels.values]
-    for index, (value, role) in enumerate(present):
-        segment = {
-            "ID": f"{role.key}_{value}",
-            "Name": role.title,
-            "Color": " ".join(f"{channel / 255:.3f}" for channel in role.colour),
-            "LabelValue": str(value),
-            "Layer": "0",
-            "Extent": " ".join(f"0 {length - 1}" for length in labels.grid.size),
-            "Tags": f"TerminologyEntry:{role.terminology()}|",
-        }
-        fields |= {f"Segment{index}_{key}": text for key, text in segment.items()}
-    return fields
-
-
-def write_image(image: sitk.Image, path: Path) -> None:
-    with whole_file(path) as draft, ITK_FILES:
-        try:
-            sitk.WriteImage(image, str(draft), useCompression=True, compressionLevel=1)
-            # ITK's writers do not all notice a full disk.
-            read_volumes(draft, "The output")
-        except (RuntimeError, GliomaError) as error:
-            raise OSError("the file could not be written in full") from error
+def write_image(image: sitk.Image, path: Destination) -> None:
+    with Output.of(path).checked(*IMAGE_OUTPUT_SUFFIXES).draft() as draft:
+        write_volume(image, draft)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.imaging.outputs import Destination, Output
 
 ASSETS = Path(__file__).parents[1] / "assets"
 FORMAT_VERSION = 1
@@ -42,13 +42,13 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
 
 
-def save_model(path: Path, kind: str, metadata: Metadata, arrays: Arrays) -> None:
+def save_model(path: Destination, kind: str, metadata: Metadata, arrays: Arrays) -> None:
     members = {"metadata.json": json.dumps({"format": FORMAT_VERSION, "kind": kind, **metadata}).encode()}
     for name, array in arrays.items():
         stream = io.BytesIO()
         np.save(stream, np.ascontiguousarray(array), allow_pickle=False)
         members[f"{name}.npy"] = stream.getvalue()
-    with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with Output.of(path).draft() as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)

@@ -1,32 +1,144 @@
-"""Outputs are written whole or not at all, and never over an input."""
+"""The one writer. A file is written whole or not at all, and never over an input.
 
+The overwrite rule: an existing file is replaced only if it is Glioma's own output and unchanged, or if the user says
+so. To know its own, Glioma notes each output's checksum in a hidden folder beside it.
+"""
+
+import hashlib
+import json
 import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from GliomaLib.errors import GliomaError
 
+LEDGER = ".glioma"
 DRAFT_PREFIX = ".glioma-draft-"
 _drafts: weakref.WeakSet[tempfile.TemporaryDirectory[str]] = weakref.WeakSet()
 
 
-def check_output(out: Path, inputs: Iterable[Path | None], suffixes: tuple[str, ...] = ("",)) -> None:
-    """Refuse an output path before the work is done."""
-    if not out.name.endswith(suffixes):
-        raise GliomaError(f"Cannot write {out}: its name must end in {' or '.join(suffixes)}.")
-    if out.is_dir():
-        raise GliomaError(f"Cannot write {out}: it is a folder. Give a file name.")
-    if any(path and (out.samefile(path) if out.exists() and path.exists() else out == path) for path in inputs):
-        raise GliomaError(f"Cannot write {out}: it is one of the inputs. Choose another name.")
+@dataclass(frozen=True)
+class Output:
+    """A file to write, or with `/` a folder of them."""
+
+    path: Path
+    overwrite: bool = False  # The user allows replacing what is there, inputs excepted.
+    inputs: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, destination: "Destination", overwrite: bool = False, inputs: Iterable[Path] = ()) -> "Output":
+        output = destination if isinstance(destination, Output) else cls(Path(destination).expanduser())
+        return cls(output.path, output.overwrite or overwrite, (*output.inputs, *inputs))
+
+    def __truediv__(self, name: str) -> "Output":
+        return replace(self, path=self.path / name)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def checked(self, *suffixes: str) -> "Output":
+        """Refuse a destination now, before the work is done."""
+        path = self.path
+        if suffixes and not path.name.lower().endswith(suffixes):
+            raise GliomaError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+        with _writing(path):
+            if path.is_dir():
+                raise GliomaError(f"Cannot write {path}: it is a folder. Give a file name.")
+            folder = next(parent for parent in path.absolute().parents if parent.exists())
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise GliomaError(f"Cannot write {path}: {folder} is not a folder that you may write in.")
+            if any(_same_file(path, other) for other in self.inputs):
+                raise GliomaError(f"Cannot write {path}: it is an input or another output. Choose another name.")
+            if os.path.lexists(path) and not (self.overwrite or self.is_own_and_unchanged()):
+                raise GliomaError(
+                    f"Cannot write {path}: it exists, and is not Glioma's own unchanged output."
+                    " Choose another name, or allow overwriting.",
+                    ("overwrite",),
+                )
+        return self
+
+    def is_own_and_unchanged(self) -> bool:
+        known = _read_entry(_entry_of(self.path)).get("sha256", ())
+        return bool(known) and self.path.is_file() and checksum(self.path) in known
+
+    def record(self) -> str:
+        """What was kept beside the last output of this name."""
+        return str(_read_entry(_entry_of(self.path)).get("record", ""))
+
+    @contextmanager
+    def draft(self, record: str = "") -> Iterator[Path]:
+        """A path to write to, which becomes the output once the block has succeeded. `record` is kept beside it."""
+        with whole_file(self.path) as draft:
+            yield draft
+            self.checked()  # Again, since the user may have edited the file while the work ran.
+            # Both checksums, so that the file is known as ours whichever of the two a crash leaves.
+            known = [checksum(draft), *([checksum(self.path)] if self.is_own_and_unchanged() else [])]
+            with whole_file(_entry_of(self.path)) as entry:
+                entry.write_text(json.dumps({"sha256": known, "record": record}), encoding="ascii")
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.draft() as draft:
+            draft.write_bytes(content)
+
+    def write_text(self, text: str, encoding: str = "utf-8") -> None:
+        self.write_bytes(text.encode(encoding, "replace"))
+
+    def remove_if_own(self) -> None:
+        """For an earlier run's output that this run has nothing to replace with."""
+        if self.is_own_and_unchanged():
+            with _writing(self.path):
+                self.path.unlink()
+
+
+Destination: TypeAlias = Output | os.PathLike[str] | str
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def records_beside(path: Path) -> Iterator[str]:
+    """The records of all outputs in the folder of `path`."""
+    return (str(_read_entry(entry).get("record", "")) for entry in (path.parent / LEDGER).glob("*.json"))
+
+
+def _entry_of(path: Path) -> Path:
+    return path.parent / LEDGER / f"{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:24]}.json"
+
+
+def _read_entry(entry: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(entry.read_bytes()))
+    except (OSError, ValueError, TypeError):  # Without its entry, a file counts as someone else's.
+        return {}
+
+
+def _same_file(path: Path, other: Path) -> bool:
+    if path.exists():
+        return other.exists() and path.samefile(other)
+    return path.name == other.name and path.resolve() == other.resolve()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GliomaError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder's permissions and free space."
+        ) from error
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """A draft to write to, which replaces `path` once the block has succeeded."""
-    try:
+    """A draft that replaces `path` once the block has succeeded. Results go through `Output.draft` instead."""
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         # Beside the output: a rename is atomic only there, and patient data stays out of the temporary folder.
         _drafts.add(drafts := tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent))
@@ -34,18 +146,9 @@ def whole_file(path: Path) -> Iterator[Path]:
             draft = Path(folder) / path.name
             yield draft
             os.replace(draft, path)
-    except OSError as error:
-        raise GliomaError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder's permissions and free space."
-        ) from error
 
 
 def remove_drafts() -> None:
     """For a process that is about to exit in the middle of its work."""
     for drafts in list(_drafts):
         drafts.cleanup()
-
-
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    with whole_file(path) as draft:
-        draft.write_text(text, encoding=encoding, newline="")

@@ -118,15 +118,15 @@ def measure(labels: LabelMap, midline: Midline | None = None, corrections: Seque
     labels = labels.on(labels.grid.crop(box).canonical())
 
     def ml(*roles: Role) -> float | None:
-        known = not hidden or all(labels.names(role) for role in roles)
+        known = not hidden or all(labels.has_role(role) for role in roles)
         return np.count_nonzero(labels.mask(*roles)) * labels.grid.voxel_ml if known else None
 
     whole = labels.mask(*TUMOUR_ROLES)
     volumes = {
-        "whole": np.count_nonzero(whole) * labels.grid.voxel_ml if labels.names(Role.WHOLE) else ml(*PART_ROLES),
+        "whole": np.count_nonzero(whole) * labels.grid.voxel_ml if labels.has_role(Role.WHOLE) else ml(*PART_ROLES),
         "core": ml(*CORE_ROLES),
         **{role.key: ml(role) for role in (Role.ENHANCING, Role.NECROSIS, Role.OEDEMA)},
-        "cavity": ml(Role.CAVITY) if labels.names(Role.CAVITY) else None,
+        "cavity": ml(Role.CAVITY) if labels.has_role(Role.CAVITY) else None,
     }
     regions = [
         Region(mask.sum() * grid.voxel_ml, _side(_points(mask, grid), midline))

@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from GliomaLib.growth.models import TITLES
-from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.imaging.outputs import Output
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 @contextmanager
-def _panels(path: Path, count: int, width: float = 4.6) -> Iterator[Any]:
+def _panels(output: Output, count: int, width: float = 4.6) -> Iterator[Any]:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width * count, 4.2), layout="constrained")
     yield figure.subplots(1, count, squeeze=False)[0]
-    with whole_file(path) as draft:
+    with output.draft() as draft:
         figure.savefig(draft, dpi=110)
 
 
@@ -27,13 +26,13 @@ def _column(rows: Rows, name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
-def sorted_scores(rows: Rows, path: Path) -> None:
+def sorted_scores(rows: Rows, output: Output) -> None:
     """Figure 3 of the segmentation paper."""
     columns = {
         "Forest": ("dice_before", "sensitivity_before", "specificity_before"),
         "Relabeled": ("dice_whole", "sensitivity", "specificity"),
     }
-    with _panels(path, 2) as panels:
+    with _panels(output, 2) as panels:
         for panel, (title, names) in zip(panels, columns.items(), strict=True):
             for name, label in zip(names, ("Dice", "Sensitivity", "Specificity"), strict=True):
                 panel.plot(np.arange(len(rows)) + 1, np.sort(_column(rows, name)), ".-", label=label)
@@ -41,9 +40,9 @@ def sorted_scores(rows: Rows, path: Path) -> None:
             panel.legend()
 
 
-def theta_curves(rows: Rows, path: Path) -> None:
+def theta_curves(rows: Rows, output: Output) -> None:
     """Figure 4."""
-    with _panels(path, 1, width=6) as (panel,):
+    with _panels(output, 1, width=6) as (panel,):
         for name, label in (
             ("dice", "All voxels"),
             ("dice_positives_only", "Positives only"),
@@ -54,10 +53,10 @@ def theta_curves(rows: Rows, path: Path) -> None:
         panel.legend(title="Relabeled")
 
 
-def relabeling_effect(rows: Rows, path: Path) -> None:
+def relabeling_effect(rows: Rows, output: Output) -> None:
     """Figure 5."""
     before, after, size = (_column(rows, name) for name in ("dice_before", "dice_whole", "true_ml"))
-    with _panels(path, 3) as panels:
+    with _panels(output, 3) as panels:
         panels[0].plot(before, after, ".", (0, 1), (0, 1), "k:")
         panels[0].set(xlabel="Dice before relabeling", ylabel="Dice after")
         for panel, scores, when in zip(panels[1:], (before, after), ("before", "after"), strict=True):
@@ -67,11 +66,11 @@ def relabeling_effect(rows: Rows, path: Path) -> None:
             panel.set(xlabel="Tumour size (mL)", ylabel=f"Dice {when} relabeling", ylim=(0, 1.02))
 
 
-def sweep_curves(rows: Rows, means: Rows, negative_share: float, trees: int, path: Path) -> None:
+def sweep_curves(rows: Rows, means: Rows, negative_share: float, trees: int, output: Output) -> None:
     """Figure 2, and the same for the number of trees."""
     by_share = sorted((row for row in rows if row["n_t"] == trees), key=lambda row: row["dice_before"])
     best = list({row["case"]: row["p_n"] for row in by_share}.values())
-    with _panels(path, 3) as panels:
+    with _panels(output, 3) as panels:
         shares = sorted({row["p_n"] for row in by_share})
         panels[0].bar([f"{share:g}" for share in shares], [best.count(share) for share in shares])
         panels[0].set(xlabel="Best p_N", ylabel="Cases")
@@ -84,10 +83,10 @@ def sweep_curves(rows: Rows, means: Rows, negative_share: float, trees: int, pat
             panel.set(xlabel={"p_n": "p_N", "n_t": "n_T"}[varied], ylabel="Mean Dice before relabeling")
 
 
-def growth_bars(rows: Rows, path: Path) -> None:
+def growth_bars(rows: Rows, output: Output) -> None:
     """Figure 3 of the growth paper."""
     pairs, models = (list(dict.fromkeys(row[name] for row in rows)) for name in ("pair", "model"))
-    with _panels(path, 1, width=3 + 0.7 * len(pairs)) as (panel,):
+    with _panels(output, 1, width=3 + 0.7 * len(pairs)) as (panel,):
         for index, model in enumerate(models):
             own = [row for row in rows if row["model"] == model]
             offset = (index - (len(models) - 1) / 2) * 0.8 / len(models)

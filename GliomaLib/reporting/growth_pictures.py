@@ -1,7 +1,6 @@
 """Pictures of predicted growth."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,7 +14,7 @@ from GliomaLib.growth.growing import Growth, growth_masks
 from GliomaLib.growth.models import TITLES
 from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
-from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.reporting.pictures import VIEWS, Layer, Viewer, busiest_point, captioned, tiled
 from GliomaLib.reporting.segment_pictures import layers_of
 
@@ -66,7 +65,7 @@ def outcome_picture(patient: Patient, predicted: np.ndarray, new: np.ndarray, ti
     return captioned(tiled(pictures, len(pictures)), title, layers)
 
 
-def save_animation(patient: Patient, growth: Growth, path: Path, note: str = "Shows where, not when") -> None:
+def save_animation(patient: Patient, growth: Growth, output: Output, note: str = "Shows where, not when") -> None:
     viewer, through = _viewer(patient)
     order, grid = sitk.GetArrayViewFromImage(growth.order), Grid.of(growth.order)
     frames = []
@@ -79,5 +78,5 @@ def save_animation(patient: Patient, growth: Growth, path: Path, note: str = "Sh
     # One palette for all frames, or the greys flicker.
     palette = frames[-1].quantize(255)
     first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    with whole_file(path) as draft:
+    with output.draft() as draft:
         first.save(draft, "GIF", save_all=True, append_images=others, duration=[120] * FRAMES + [1200], loop=0)

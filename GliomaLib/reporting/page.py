@@ -15,6 +15,7 @@ _STYLE = """
 body { font: 10.5pt/1.4 system-ui, sans-serif; color: #111; background: #fff; max-width: 182mm; margin: 1em auto }
 h1 { font-size: 18pt; margin: 0 } h2 { font-size: 13pt; margin: 1.1em 0 .4em; border-bottom: 1px solid #999 }
 p { margin: .4em 0; overflow-wrap: anywhere } img { width: 100%; display: block; margin: .4em 0 }
+.warning { border-left: 4px solid #c60; background: #fff4e0; padding: .3em .6em; font-weight: 600 }
 section { break-inside: avoid } table { border-collapse: collapse; width: 100%; margin: .5em 0 }
 th, td { text-align: left; padding: 2px 12px 2px 0; border-bottom: 1px solid #ddd; font-variant-numeric: tabular-nums }
 """
@@ -22,6 +23,10 @@ th, td { text-align: left; padding: 2px 12px 2px 0; border-bottom: 1px solid #dd
 
 def paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
+
+
+def alerts(messages: Iterable[str]) -> str:
+    return "".join(f'<p class="warning">{escape(message)}</p>' for message in messages)
 
 
 def table(rows: Sequence[Mapping[str, object]]) -> str:

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,7 +11,7 @@ from scipy import ndimage
 
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
-from GliomaLib.imaging.outputs import whole_file
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.measures.diameters import Line
 
 Colour = tuple[int, int, int]
@@ -120,6 +119,6 @@ def png_bytes(picture: Image.Image) -> bytes:
     return stream.getvalue()
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
-    with whole_file(path) as draft:
+def save_picture(picture: Image.Image, output: Output) -> None:
+    with output.draft() as draft:
         picture.save(draft)

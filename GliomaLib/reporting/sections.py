@@ -6,6 +6,7 @@ import SimpleITK as sitk
 
 from GliomaLib import __version__
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Caveat, Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.core.study import Study
 from GliomaLib.growth.growing import on_one_grid
@@ -13,13 +14,16 @@ from GliomaLib.growth.patient import Patient
 from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
 from GliomaLib.measures.measurement import Measurements
 from GliomaLib.measures.overlap import precision
-from GliomaLib.measures.rano import SizeChange
 from GliomaLib.reporting.growth_pictures import margin_picture
-from GliomaLib.reporting.page import figure, paragraph, section, table
+from GliomaLib.reporting.page import alerts, figure, paragraph, section, table
 from GliomaLib.reporting.segment_pictures import change_picture, key_slices
-from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows, lesion_rows, volume_rows
+from GliomaLib.reporting.tables import CATEGORY_CAVEAT, Rows, lesion_rows, volume_rows
 
 _LESIONS_SHOWN = 6
+
+
+def warnings(caveats: Sequence[Caveat]) -> str:
+    return section("Warnings", alerts(dict.fromkeys(map(str, caveats)))) if caveats else ""
 
 
 def findings(labels: LabelMap, measurements: Measurements, study: Study | None) -> str:
@@ -40,7 +44,7 @@ def findings(labels: LabelMap, measurements: Measurements, study: Study | None) 
     return section("Segmentation", picture) + measured
 
 
-def growth(patient: Patient, predicted: LabelMap, margin: LabelMap, notes: Sequence[str]) -> str:
+def growth(patient: Patient, predicted: LabelMap, margin: LabelMap) -> str:
     in_margin, added = (labels.mask(Role.ADDED) for labels in on_one_grid(margin, predicted))
     inside, ml = precision(added, in_margin), margin.grid.voxel_ml
     return section(
@@ -52,27 +56,24 @@ def growth(patient: Patient, predicted: LabelMap, margin: LabelMap, notes: Seque
             f" margin ({in_margin.sum() * ml:.1f} mL). It shows where, not when. The margin is a plain Euclidean"
             " comparison, not a target volume."
         ),
-        paragraph(" ".join([f"Model: {predicted.provenance}.", *notes])),
     )
 
 
-def follow_up(
-    size: SizeChange, changes: LabelMap, region: str, backgrounds: tuple[sitk.Image, sitk.Image], confirmed: bool
-) -> str:
+def follow_up(rows: Rows, changes: LabelMap, region: str, backgrounds: tuple[sitk.Image, sitk.Image]) -> str:
     picture = figure(change_picture(changes, backgrounds), "Both studies, and what grew and shrank")
-    return section(f"Change in the {region}", picture) + section(
-        "Measurements", table(change_rows(size, confirmed)), paragraph(CATEGORY_CAVEAT)
-    )
+    measured = section("Measurements", table(rows), paragraph(CATEGORY_CAVEAT))
+    return section(f"Change in the {region}", picture) + measured
 
 
-def provenance(segmentations: Mapping[str, LabelMap], scans: Mapping[str, sitk.Image], study: Study | None) -> str:
+def provenance(results: Mapping[str, Provenance], scans: Mapping[str, sitk.Image], study: Study | None) -> str:
+    preparation = study.notes if study else ()
     rows = [
-        {"Item": title, "Detail": labels.provenance or "supplied by the user"}
-        for title, labels in segmentations.items()
+        {"Item": title, "Detail": " ".join([f"{made}.", *(note for note in made.notes if note not in preparation)])}
+        for title, made in results.items()
     ]
     for name, image in scans.items():
         size, spacing = " × ".join(map(str, image.GetSize())), " × ".join(f"{step:.3g}" for step in image.GetSpacing())
         rows.append({"Item": name.upper(), "Detail": f"{size} voxels of {spacing} mm"})
-    if study is not None and study.notes:
-        rows.append({"Item": "Preparation", "Detail": " ".join(study.notes)})
+    if preparation:
+        rows.append({"Item": "Preparation", "Detail": " ".join(preparation)})
     return section("How this was made", table([*rows, {"Item": "Report", "Detail": f"Glioma {__version__}"}]))

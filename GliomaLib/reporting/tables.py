@@ -1,5 +1,8 @@
 """Results as rows of text and numbers, the same in a panel, a report and a terminal."""
 
+from collections.abc import Sequence
+
+from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import Role
 from GliomaLib.measures.measurement import Measurements
 from GliomaLib.measures.rano import Change, SizeChange
@@ -12,6 +15,7 @@ VOLUME_TITLES = {
     **{role.key: role.title for role in (Role.ENHANCING, Role.NECROSIS, Role.OEDEMA, Role.CAVITY)},
 }
 UNCONFIRMED = "withheld until both segmentations are confirmed"
+NOT_ASSESSABLE = "not assessable"
 CATEGORY_CAVEAT = (
     "The earlier study is the reference. A size category is not a clinical response, which also depends on new"
     " lesions, steroids and clinical status."
@@ -43,19 +47,33 @@ def lesion_rows(measurements: Measurements) -> Rows:
     ]
 
 
-def change_rows(size: SizeChange, confirmed: bool) -> Rows:
-    categories = size.categories() if confirmed else dict.fromkeys(size.categories(), UNCONFIRMED)
+def change_rows(size: SizeChange, confirmed: bool, assessable: bool = True) -> Rows:
+    categories = size.categories()
+    if not (assessable and confirmed):
+        categories = dict.fromkeys(categories, UNCONFIRMED if assessable else NOT_ASSESSABLE)
 
     def row(title: str, change: Change | None, category: str = "") -> dict[str, object]:
         percent = "" if change is None or change.percent is None else f"{change.percent:+.1f}%"
         earlier, later = (round(change.earlier, 2), round(change.later, 2)) if change else ("", "")
-        return {"Measure": title, "Earlier": earlier, "Later": later, "Change": percent, "RANO size category": category}
+        shown = percent if assessable else NOT_ASSESSABLE
+        return {"Measure": title, "Earlier": earlier, "Later": later, "Change": shown, "RANO size category": category}
 
     rows = [
-        row(f"{VOLUME_TITLES[name]} (mL)", change, categories["volume"] * (name == "enhancing"))
+        row(f"{VOLUME_TITLES[name]} (mL)", change, categories["volume"] if name == "enhancing" else "")
         for name, change in size.volumes.items()
     ]
     rows.append(row("Sum of diameter products (mm²)", size.product, categories["product"]))
     if size.new_lesions:
         rows.append(row("New enhancing lesions", Change(0, size.new_lesions), "not in the categories: review them"))
     return rows
+
+
+def with_warnings(rows: Rows, warnings: Sequence[Caveat]) -> Rows:
+    """For a table that stands alone, as a file does: a row for each warning, with its text in a column of its own."""
+    if not warnings:
+        return rows
+    blank: dict[str, object] = dict.fromkeys([*rows[0], "Warning"], "")
+    first_column = next(iter(blank))
+    return [blank | row for row in rows] + [
+        blank | {first_column: "Warning", "Warning": str(each)} for each in warnings
+    ]

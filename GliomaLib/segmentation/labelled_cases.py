@@ -9,8 +9,9 @@ from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import case_folders, find_label_file, find_scans, read_scans
-from GliomaLib.imaging.label_files import read_labels, require_named
+from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.imaging.tables import read_table
+from GliomaLib.preparation.label_check import check_labels_fit
 from GliomaLib.preparation.pipeline import prepare_study
 
 
@@ -19,7 +20,7 @@ class LabelledCase:
     folder: Path
     names: LabelNames
     patient: str
-    site: str = ""
+    dataset: str = ""
     checks: bool = True
 
     @property
@@ -28,26 +29,17 @@ class LabelledCase:
 
     def load(self, all_contrasts: bool = False, only: tuple[str, ...] = CONTRASTS) -> tuple[Study, LabelMap]:
         """The prepared scans, and the labels on their own grid."""
-        labels = self.labels()
-        paths = {name: path for name, path in find_scans(self.folder).items() if name in only}
         try:
+            labels = read_truth(find_label_file(self.folder), self.names)
+            paths = {name: path for name, path in find_scans(self.folder).items() if name in only}
             if missing := [name for name in only if name not in paths and (all_contrasts or not paths)]:
                 raise GliomaError(f"{listed(missing)} is missing. Add it, or leave the case out.")
             study = prepare_study(read_scans(paths), checks=self.checks, labelled_on=labels.grid)
-            if labels.values and not (labels.on(study.grid).mask(*Role) & study.brain).any():
-                raise GliomaError("The labels lie outside the brain. Give labels in the space of the scans.")
+            if self.checks:
+                check_labels_fit(labels, study, "The label map")
             return study, labels
         except GliomaError as error:
-            raise GliomaError(f"Case {self.name}: {error}") from error
-
-    def labels(self) -> LabelMap:
-        """Where nothing names the values, all of them together are the whole tumour."""
-        path = find_label_file(self.folder)
-        labels = read_labels(path, self.names)
-        if not labels.roles:
-            return LabelMap(labels.image, dict.fromkeys(labels.values, Role.WHOLE))
-        require_named(labels, path)
-        return labels
+            raise error.within(f"Case {self.name}") from error
 
 
 def find_labelled_cases(
@@ -61,15 +53,15 @@ def find_labelled_cases(
         row = rows.get(folder.name)
         if table and row is None:
             raise GliomaError(f"The table {table} has no row for {folder.name}. Add one.")
-        own = {role: row.labels(f"{role.key}_label") for role in (*PART_ROLES, Role.CAVITY)} if row else {}
-        patient, site = (row.text("patient"), row.text("dataset")) if row else ("", "")
+        own: LabelNames = {role: row.labels(f"{role.key}_label") for role in (*PART_ROLES, Role.CAVITY)} if row else {}
+        patient, dataset = (row.text("patient"), row.text("dataset")) if row else ("", "")
         cases.append(
-            LabelledCase(folder, own if any(own.values()) else names or {}, patient or folder.name, site, checks)
+            LabelledCase(folder, own if any(own.values()) else names or {}, patient or folder.name, dataset, checks)
         )
     return cases
 
 
 def patient_numbers(cases: list[LabelledCase]) -> list[int]:
     """For each case, its patient's number from 0. Splits go by these, so that no patient is on both sides."""
-    patients = list(dict.fromkeys(case.patient for case in cases))
-    return [patients.index(case.patient) for case in cases]
+    patients = list(dict.fromkeys(case.patient.casefold() for case in cases))
+    return [patients.index(case.patient.casefold()) for case in cases]

@@ -1,12 +1,18 @@
-"""Section 2.7 of the segmentation paper: a voxel is tumour if more than θ of the voxels around it are."""
+"""θ relabeling: a voxel is tumour if more than θ of the voxels around it are.
+
+This is section 2.7 of Kapás et al., doi:10.1007/978-3-319-75786-5_12. Every method ends with it.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from GliomaLib.core.filters import over_cube
+from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Metadata, require
+
+NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -27,25 +33,31 @@ class Relabeling:
 class Prediction:
     """A model's answer on a study's working grid."""
 
-    share: np.ndarray
-    votes: np.ndarray  # The forest's own labels, before relabeling
-    parts: np.ndarray | None  # 1 necrosis, 2 oedema or 3 enhancing, wherever the share is positive
-    contrasts: tuple[str, ...]
+    probability: np.ndarray  # What θ thresholds: the `tumour_fraction` around each voxel
+    votes: np.ndarray  # The classifier's own labels, before relabeling
+    parts: np.ndarray | None  # NECROSIS, OEDEMA or ENHANCING, wherever the probability is positive
+    contrasts: tuple[str, ...]  # Those that were used
     notes: tuple[str, ...] = ()
 
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        if self.parts is None or not self.parts.any() or (self.parts == ENHANCING).any():
+            return ()
+        return (Caveat("no-enhancement", "No enhancement was found: check that T1C is the scan after contrast agent."),)
 
-def neighbour_share(tumour: np.ndarray, brain: np.ndarray, cube: int) -> np.ndarray:
-    """ν_T / ν_All over the brain's voxels in the cube around each, for labels or for probabilities."""
+
+def tumour_fraction(tumour: np.ndarray, brain: np.ndarray, cube: int) -> np.ndarray:
+    """The paper's ν_T / ν_All over the brain's voxels in the cube around each, for labels or for probabilities."""
     tumour_count = over_cube((tumour * brain).astype(np.int16 if tumour.dtype == bool else np.float32), np.add, cube)
     all_count = over_cube(brain.astype(np.int16), np.add, cube)
     return np.divide(tumour_count, all_count, out=np.zeros(brain.shape, np.float32), where=brain)
 
 
-def relabel(share: np.ndarray, theta: float) -> np.ndarray:
+def relabel(probability: np.ndarray, theta: float) -> np.ndarray:
     check_theta(theta)
-    return share > np.float32(theta)
+    return probability > np.float32(theta)
 
 
 def check_theta(theta: float) -> None:
     if not 0 <= theta <= 1:
-        raise GliomaError(f"θ is {theta}. Give a value from 0 to 1.")
+        raise GliomaError(f"θ is {theta}. Give a value from 0 to 1.", ("theta",))

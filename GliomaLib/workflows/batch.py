@@ -2,34 +2,34 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from GliomaLib import __version__
-from GliomaLib.anatomy.midline import find_midline
-from GliomaLib.core.contrasts import CONTRASTS, listed, reference_contrast
+from GliomaLib.core.contrasts import CONTRASTS, listed
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows
-from GliomaLib.imaging.cases import case_folders, find_scans, read_scans
+from GliomaLib.imaging.cases import ScanFiles, case_folders, open_scans
 from GliomaLib.imaging.label_files import read_tumour, write_labels
-from GliomaLib.imaging.outputs import DRAFT_PREFIX, check_output, write_text
+from GliomaLib.imaging.outputs import DRAFT_PREFIX, Output, checksum
 from GliomaLib.imaging.tables import read_table, table_text
-from GliomaLib.imaging.volumes import read_volume
-from GliomaLib.measures.measurement import Measurements, measure
-from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.workflows.follow_up import Visit, measure_visit
+from GliomaLib.workflows.measuring import measure_visit
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
+from GliomaLib.workflows.visits import Visit
 
 RESULTS = "results.csv"
 _COLUMNS = (
     *("case", "status", "message", "whole_ml", "core_ml", "enhancing_ml", "necrosis_ml", "oedema_ml"),
     *("side", "measurable_lesions", "longest_mm", "perpendicular_mm", "contrasts", "method", "theta", "labels"),
+    *("origin", "warnings"),
 )
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class BatchCase:
     def file_stem(self) -> str:
         """The name if it is safe in a file name on any system, or else a safe one that stays unique."""
         safe = re.sub(r"[^\w-]", "_", self.name)[:80]
-        return safe if safe == self.name else f"{safe}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        return safe if safe == self.name else f"{safe}-{hashlib.sha256(os.fsencode(self.name)).hexdigest()[:8]}"
 
 
 def batch_cases(source: Path, out: Path) -> list[BatchCase]:
@@ -56,14 +56,8 @@ def batch_cases(source: Path, out: Path) -> list[BatchCase]:
             if not row.text("case"):
                 raise row.fault("case", "Give every row a name.")
             scans = {name: path for name in CONTRASTS if (path := row.path(name))}
-            cases.append(
-                BatchCase(
-                    row.text("case"),
-                    row.path("folder") or (None if scans else row.path("case")),
-                    scans,
-                    row.path("brain_mask"),
-                )
-            )
+            folder = row.path("folder") or (None if scans else row.path("case"))
+            cases.append(BatchCase(row.text("case"), folder, scans, row.path("brain_mask")))
     names = [case.file_stem.lower() for case in cases]
     if repeated := [case.name for case, name in zip(cases, names, strict=True) if names.count(name) > 1]:
         raise GliomaError(f"{source} has the case {repeated[0]} twice. Give each case a name of its own.")
@@ -74,36 +68,37 @@ def batch_cases(source: Path, out: Path) -> list[BatchCase]:
 
 def run_batch(
     source: Path,
-    out: Path,
+    out: Output,
     options: SegmentOptions,
     theta: float | None = None,
     jobs: int = 2,
     progress: Progress = quiet,
 ) -> Rows:
     """Write each case's label map and one table. A case with unchanged inputs and settings is not run again."""
-    check_output(out / RESULTS, [source])
-    load_segmentation_model(options.method, options.model_file)
-    cases = batch_cases(source, out)
-    for draft in out.rglob(f"{DRAFT_PREFIX}*"):  # Left by a run that was killed
+    results = Output.of(out / RESULTS, inputs=[source]).checked()
+    options = replace(options, method=options.model().method)
+    cases = batch_cases(source, out.path)
+    for draft in list(out.path.rglob(f"{DRAFT_PREFIX}*")):  # Left by a run that was killed
         shutil.rmtree(draft, ignore_errors=True)
     rows = {}
     for row in _run_all(cases, out, options, theta, jobs):
         rows[row["case"]] = row
         progress(len(rows) / len(cases), f"{len(rows)} of {len(cases)} cases")
     table = [{column: rows[case.name].get(column) for column in _COLUMNS} for case in cases]
-    write_text(out / RESULTS, table_text(table))
+    results.write_text(table_text(table))
     return table
 
 
 def _run_all(
-    cases: list[BatchCase], out: Path, options: SegmentOptions, theta: float | None, jobs: int
-) -> Iterator[dict[str, Any]]:
-    from joblib import Parallel, delayed
+    cases: list[BatchCase], out: Output, options: SegmentOptions, theta: float | None, jobs: int
+) -> Iterator[Row]:
+    from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     left = {case.name: case for case in cases}
     try:
-        pool = Parallel(max(jobs, 2) if len(cases) == 1 else jobs, return_as="generator_unordered", max_nbytes=None)
+        with parallel_config("loky", inner_max_num_threads=1):
+            pool = Parallel(max(jobs, 2) if len(cases) == 1 else jobs, return_as="generator_unordered", max_nbytes=None)
         for row in pool(delayed(_run_case)(case, out, options, theta) for case in cases):
             del left[row["case"]]
             yield row
@@ -115,73 +110,91 @@ def _run_all(
                 yield from _run_all([case], out, options, theta, jobs)
 
 
-def _failure(case: BatchCase, message: str) -> dict[str, Any]:
+def _failure(case: BatchCase, message: str) -> Row:
     return {"case": case.name, "status": "failed", "message": message}
 
 
-def _run_case(case: BatchCase, out: Path, options: SegmentOptions, theta: float | None) -> dict[str, Any]:
-    record, labels = out / "done" / f"{case.file_stem}.json", out / f"{case.file_stem}_seg.nii.gz"
+def _run_case(case: BatchCase, out: Output, options: SegmentOptions, theta: float | None) -> Row:
     try:
-        paths = find_scans(case.folder, case.scans)
-        stamp = _stamp(
-            [*paths.values(), case.brain_mask, options.model_file], repr((options, theta, list(paths), __version__))
-        )
-        if labels.is_file() and record.is_file():
-            done = json.loads(record.read_bytes())
-            if done["labels"] != _digest(labels):
-                edited = measure_visit(Visit(read_scans(paths), read_tumour(labels)))
-                return _row(
-                    case, edited, labels, "The label map was changed after it was made, and is measured as it is."
-                )
-            if done["stamp"] == stamp:
-                return dict(done["row"])
-            record.unlink()  # Or a run killed from here on would leave a map that looks edited.
-        check_output(labels, [*paths.values(), case.brain_mask])
-        row = _segment_case(case, paths, labels, options, theta)
-        write_text(record, json.dumps({"stamp": stamp, "labels": _digest(labels), "row": row}))
-        return row
+        return _resume_or_segment(case, out, options, theta)
     except GliomaError as error:
         return _failure(case, str(error))
     except Exception as error:  # Even our own fault in one case must not cost the cohort.
         return _failure(case, f"Unexpected {type(error).__name__}: {error}")
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _resume_or_segment(case: BatchCase, out: Output, options: SegmentOptions, theta: float | None) -> Row:
+    files = open_scans(case.folder, case.scans, brain_mask=case.brain_mask)
+    labels = Output.of(out / f"{case.file_stem}_seg.nii.gz", inputs=files.files)
+    receipt = out / "done" / f"{case.file_stem}.json"
+    done = _read_receipt(receipt.path)
+    stamp = _stamp([*files.files, options.model_file], repr((options, theta, files.contrasts, __version__)))
+    if done and labels.path.is_file():
+        if done["labels"] == checksum(labels.path):
+            if done["stamp"] == stamp:
+                return dict(done["row"])
+            labels = replace(labels, overwrite=True)  # The receipt says that it is ours and unchanged.
+        elif not (out.overwrite or labels.is_own_and_unchanged()):
+            return _corrected_row(case, files, labels.path, done.get("scans"), options.checks)
+    labels.checked()
+    receipt = Output.of(receipt, overwrite=bool(done)).checked()
+
+    scans = files.read()
+    tumour, study = segment_with_study(scans.images, options, scans.brain_mask)
+    visit = Visit(scans.images, tumour.labels(theta), prepared=study, belongs=True)
+    write_labels(visit.labels, labels)
+    row = _row(case, visit, labels.path)
+    stored = {"stamp": stamp, "scans": _contents(files), "labels": checksum(labels.path), "row": row}
+    receipt.write_text(json.dumps(stored))
+    return row
+
+
+def _corrected_row(case: BatchCase, files: ScanFiles, labels: Path, made_on: str | None, checks: bool) -> Row:
+    if made_on not in (None, _contents(files)):  # A receipt of format 1 does not say.
+        raise GliomaError(
+            f"{labels} was corrected on other scans than those that this case has now."
+            " Move it away to segment the new scans, or restore the old ones."
+        )
+    scans = files.read()
+    visit = Visit(scans.images, read_tumour(labels), (), scans.brain_mask, checks)
+    return _row(case, visit, labels, "The label map was changed after it was made, and is measured as it is.")
+
+
+def _read_receipt(path: Path) -> Row:
+    try:
+        done = json.loads(path.read_bytes())
+        return {name: done[name] for name in ("stamp", "labels", "row")} | {"scans": done.get("scans")}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
 def _stamp(paths: list[Path | None], settings: str) -> str:
-    files = [
-        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path and path.exists()
-    ]
-    return hashlib.sha256(repr((files, settings)).encode()).hexdigest()
+    """Quick to make, and changes whenever a file does."""
+    files = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path]
+    return hashlib.sha256(ascii((files, settings)).encode()).hexdigest()
 
 
-def _segment_case(
-    case: BatchCase, paths: dict[str, Path], out: Path, options: SegmentOptions, theta: float | None
-) -> dict[str, Any]:
-    mask = read_volume(case.brain_mask, "The brain mask") if case.brain_mask else None
-    field, study = segment_with_study(read_scans(paths), options, mask)
-    labels = field.labels(theta)
-    write_labels(labels, out)
-    measurements = measure(labels, find_midline(study.image(reference_contrast(study.channels))))
-    return _row(case, measurements, out, " ".join(field.notes)) | {
-        "contrasts": listed(field.source.contrasts),
-        "method": field.source.method,
-        "theta": field.theta if theta is None else theta,
-    }
+def _contents(files: ScanFiles) -> str:
+    """Stays the same when the scans are moved or copied."""
+    return hashlib.sha256(" ".join(sorted(map(checksum, files.files))).encode()).hexdigest()
 
 
-def _row(case: BatchCase, measurements: Measurements, labels: Path, message: str) -> dict[str, Any]:
-    measured = measurements.as_json()
+def _row(case: BatchCase, visit: Visit, labels: Path, *remarks: str) -> Row:
+    findings = measure_visit(visit)
+    measured, made = findings.measurements.as_json(), findings.provenance
     lesions = measured["lesions"]
     return {
         **measured,
         **{name: lesions[0][name] for name in ("longest_mm", "perpendicular_mm") if lesions},
         "case": case.name,
         "status": "ok" if measured["whole_ml"] else "no tumour found",
-        "message": message,
+        "message": " ".join([*remarks, *map(str, made.warnings), *made.notes]),
         "side": measured["regions"][0]["side"] if measured["regions"] else None,
         "measurable_lesions": None if lesions is None else sum(lesion["measurable"] for lesion in lesions),
+        "contrasts": listed(made.contrasts),
+        "method": made.method,
+        "theta": made.theta,
         "labels": labels.name,
+        "origin": made.origin.value,
+        "warnings": " ".join(dict.fromkeys(warning.code for warning in made.warnings)),
     }

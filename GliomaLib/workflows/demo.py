@@ -1,46 +1,42 @@
 """The whole product on a synthetic phantom."""
 
-from pathlib import Path
-
+from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet, span
-from GliomaLib.growth.growing import grow
-from GliomaLib.growth.models import load_cdm
 from GliomaLib.imaging.label_files import write_image, write_labels
-from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.reporting.growth_pictures import save_animation
 from GliomaLib.reporting.pictures import captioned, save_picture
 from GliomaLib.reporting.segment_pictures import key_slices
 from GliomaLib.simulation.phantom import make_phantom
-from GliomaLib.workflows.follow_up import Visit
-from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
-from GliomaLib.workflows.report import ShownGrowth, report_html
+from GliomaLib.workflows.growing import GrowthInputs, predict_growth
+from GliomaLib.workflows.report import ShownGrowth, write_report
 from GliomaLib.workflows.segmenting import segment_with_study
+from GliomaLib.workflows.visits import Visit
 
 GROWTH_VOXELS = 30_000
 SYNTHETIC = "Synthetic phantom, not a patient"
 
 
-def run_demo(out: Path, progress: Progress = quiet) -> LabelMap:
+def run_demo(out: Output, progress: Progress = quiet) -> LabelMap:
     """Make a phantom in `out`, segment it, grow the result and report on both. Returns the segmentation."""
+    phantom = {name: (out / "phantom" / f"synthetic_{name}.nii.gz").checked() for name in CONTRASTS}
+    names = ("segmentation.nii.gz", "segmentation.png", "growth.nii.gz", "growth.gif", "report.html")
+    segmentation, picture, prediction, animation, report = ((out / name).checked() for name in names)
     progress(0, "Making a synthetic phantom")
     scans = make_phantom().scans
     for name, image in scans.items():
-        write_image(image, out / "phantom" / f"synthetic_{name}.nii.gz")
+        write_image(image, phantom[name])
 
     field, study = segment_with_study(scans, progress=span(progress, 0.15, 0.5))
-    labels = field.labels()
-    write_labels(labels, out / "segmentation.nii.gz")
-    save_picture(captioned(key_slices(labels, study), SYNTHETIC), out / "segmentation.png")
+    visit = Visit(scans, field.labels(), prepared=study, belongs=True)
+    write_labels(visit.labels, segmentation)
+    save_picture(captioned(key_slices(visit.labels, study), SYNTHETIC), picture)
 
-    inputs = GrowthInputs(labels, scans)
-    patient = prepare_patient(inputs, span(progress, 0.5, 0.65), study)
-    growth = grow(patient, load_cdm(), GROWTH_VOXELS)
-    write_labels(growth.labels(), out / "growth.nii.gz")
-    save_animation(patient, growth, out / "growth.gif", SYNTHETIC)
-
-    visit = Visit(scans, labels, prepared=study)
-    write_text(
-        out / "report.html", report_html(visit, ShownGrowth(inputs, growth.labels()), SYNTHETIC, span(progress, 0.8, 1))
-    )
-    return labels
+    inputs = GrowthInputs.of(visit)
+    result = predict_growth(inputs, GROWTH_VOXELS, progress=span(progress, 0.5, 0.7), keep_patient=True)
+    assert result.patient is not None
+    write_labels(grown := result.growth.labels(), prediction)
+    save_animation(result.patient, result.growth, animation, SYNTHETIC)
+    write_report(report, visit, ShownGrowth(inputs, grown), SYNTHETIC, span(progress, 0.8, 1))
+    return visit.labels

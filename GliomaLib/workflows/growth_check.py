@@ -13,18 +13,19 @@ from GliomaLib.growth.growing import usable_models
 from GliomaLib.growth.models import TITLES, load_cdm
 from GliomaLib.growth.patient import Patient
 from GliomaLib.reporting.tables import Rows
-from GliomaLib.workflows.follow_up import Visit, compare_visits
+from GliomaLib.workflows.comparing import Comparison, compare_visits
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
-from GliomaLib.workflows.growth_pairs import add_pair
+from GliomaLib.workflows.growth_pairs import add_pair, check_can_add_pair
+from GliomaLib.workflows.visits import Visit
 
 
 def comparable(later: LabelMap, earlier: LabelMap) -> LabelMap:
     """The later labels with the same thing as tumour as the earlier: a whole tumour is never held against a core."""
-    if earlier.names(Role.WHOLE):
+    if earlier.has_role(Role.WHOLE):
         return replace(
             later, roles={value: Role.WHOLE if role in TUMOUR_ROLES else role for value, role in later.roles.items()}
         )
-    if later.names(Role.WHOLE):
+    if later.has_role(Role.WHOLE):
         raise GliomaError(
             "The later segmentation is a whole tumour, and the earlier a core. Segment both in the same way."
         )
@@ -52,21 +53,33 @@ def score_models(patient: Patient, later: LabelMap, model_file: Path | None = No
     return rows
 
 
-def _aligned_pair(inputs: GrowthInputs, later: Visit, progress: Progress) -> tuple[Patient, LabelMap]:
+def _aligned_pair(inputs: GrowthInputs, later: Visit | Comparison, progress: Progress) -> tuple[Patient, LabelMap]:
     if not inputs.scans:
         raise GliomaError("The earlier study's scans are needed to register the later one. Choose its T1.")
     patient = prepare_patient(inputs, span(progress, 0, 0.5))
-    earlier = Visit(inputs.scans, inputs.labels, checks=inputs.checks, prepared=patient.study)
-    return patient, comparable(compare_visits(earlier, later, span(progress, 0.5, 1)).later, inputs.labels)
+    if isinstance(later, Visit):
+        earlier = replace(inputs.visit(), prepared=patient.study, belongs=True)
+        later = compare_visits(earlier, later, span(progress, 0.5, 1))
+    if not later.assessable:
+        raise GliomaError(f"{later.warnings[0]} Use visits whose scans cover the tumour.")
+    return patient, comparable(later.later, inputs.labels)
 
 
 def score_against_visit(
-    inputs: GrowthInputs, later: Visit, model_file: Path | None = None, progress: Progress = quiet
+    inputs: GrowthInputs, later: Visit | Comparison, model_file: Path | None = None, progress: Progress = quiet
 ) -> Rows:
+    """`later` may be a comparison of the two visits, which saves registering them again."""
     return score_models(*_aligned_pair(inputs, later, span(progress, 0, 0.6)), model_file, span(progress, 0.6, 1))
 
 
 def add_visits_to_table(
-    inputs: GrowthInputs, later: Visit, table: Path, patient_id: str, progress: Progress = quiet
+    inputs: GrowthInputs,
+    later: Visit | Comparison,
+    table: Path,
+    patient_id: str,
+    confirmed: bool,
+    progress: Progress = quiet,
 ) -> None:
+    """`confirmed` says that a person has checked both segmentations."""
+    check_can_add_pair(table, patient_id, confirmed)
     add_pair(table, patient_id, *_aligned_pair(inputs, later, progress))

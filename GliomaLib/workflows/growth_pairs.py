@@ -6,16 +6,17 @@ from pathlib import Path
 
 from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES
 from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.labels import LabelMap, LabelNames
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.roles import Role
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.training import Pair
+from GliomaLib.growth.checks import check_pair_aligned
 from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.imaging.cases import find_label_file, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
-from GliomaLib.imaging.outputs import write_text
+from GliomaLib.imaging.outputs import whole_file
 from GliomaLib.imaging.tables import Row, read_table, with_row
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
@@ -24,20 +25,25 @@ COLUMNS = ("patient", "time1", "time2")
 _LABEL_COLUMNS = {Role.GIVEN: "tumour_labels", Role.OEDEMA: "oedema_labels", Role.CAVITY: "cavity_labels"}
 
 
-def read_pairs(table: Path, progress: Progress = quiet) -> list[Pair]:
+def read_pairs(table: Path, progress: Progress = quiet, checks: bool = True) -> list[Pair]:
     rows = read_table(table, COLUMNS)
     if not rows:
         raise GliomaError(f"The table {table} has no pairs. Add a row for each.")
-    return in_threads(_read_pair, rows, progress, "Reading pairs")
+    return in_threads(lambda row: _read_pair(row, checks), rows, progress, "Reading pairs")
 
 
-def _read_pair(row: Row) -> Pair:
+def _read_pair(row: Row, checks: bool) -> Pair:
     for column in COLUMNS:
         if not row.text(column):
             raise row.fault(column, "Fill it in.")
-    names, age = {role: row.labels(column) for role, column in _LABEL_COLUMNS.items()}, row.number("age")
+    names: LabelNames = {role: row.labels(column) for role, column in _LABEL_COLUMNS.items()}
+    age = row.number("age")
     try:
-        first, second = (read_labels(_label_file(row, column), names, sole=Role.GIVEN) for column in COLUMNS[1:])
+        first, second = (
+            read_labels(_label_file(row, column), names, Role.GIVEN, allow_unnamed=True) for column in COLUMNS[1:]
+        )
+        if checks:
+            check_pair_aligned(first, second, "The pair")
         maps = {
             name: read_volume(path, f"The {title} map")
             for name, title in TISSUE_TITLES.items()
@@ -46,14 +52,14 @@ def _read_pair(row: Row) -> Pair:
         if 0 < len(maps) < 3:
             raise GliomaError("Give all of gm, wm and csf, or none.")
         scans = read_scans({name: path for name in CONTRASTS if (path := row.path(name))})
-        patient = prepare_patient(GrowthInputs(first, scans, list(maps.values()), age=age))
+        patient = prepare_patient(GrowthInputs(first, scans, list(maps.values()), age=age, checks=checks))
         pair = Pair(
             f"{row.text('patient')} {row.text('time1')}", row.text("patient"), patient, second, row.text("quality")
         )
         if not pair.later_tumour.any():
             raise GliomaError("The later tumour is empty or lies outside the earlier scan. Register the scans first.")
     except GliomaError as error:
-        raise GliomaError(f"{row.table}, line {row.line}: {error}") from error
+        raise error.within(f"{row.table}, line {row.line}") from error
     return pair
 
 
@@ -66,10 +72,22 @@ def _label_file(row: Row, column: str) -> Path:
     return find_label_file(path) if path.is_dir() else path
 
 
+def check_can_add_pair(table: Path, patient_id: str, confirmed: bool) -> None:
+    if not confirmed:
+        raise GliomaError(
+            "A model should learn only from checked labels. Check both segmentations, and confirm that you have.",
+            ("confirmed",),
+        )
+    if not patient_id.strip():
+        raise GliomaError(
+            "The pair has no patient code. Give one, and the same for all pairs of one patient.", ("patient",)
+        )
+    if table.exists() and table.stat().st_size:
+        read_table(table, COLUMNS)
+
+
 def add_pair(table: Path, patient_id: str, patient: Patient, later: LabelMap) -> None:
     """Store an aligned pair in a new folder beside `table`, and add its row. The table is made if need be."""
-    if not patient_id.strip():
-        raise GliomaError("The pair has no patient code. Give one, and the same for all pairs of one patient.")
     if not (growing_mask(later.on(patient.labels.grid)) & ~growing_mask(patient.labels)).any():
         raise GliomaError("The tumour did not grow anywhere, so this pair has nothing to teach. It was not added.")
     stem = re.sub(r"\W+", "_", patient_id)[:40]
@@ -82,7 +100,9 @@ def add_pair(table: Path, patient_id: str, patient: Patient, later: LabelMap) ->
         for name, image in images.items():
             write_image(image, folder / f"{name}.nrrd")
         paths = {name: f"{folder.name}/{name}.nrrd" for name in (*COLUMNS[1:], *images)}
-        write_text(table, with_row(table, {"patient": patient_id.strip(), **paths, "age": patient.age}, COLUMNS))
+        text = with_row(table, {"patient": patient_id.strip(), **paths, "age": patient.age}, COLUMNS)
+        with whole_file(table) as draft:  # The user's own table, with all that was in it
+            draft.write_bytes(text.encode())
     except GliomaError:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -1,23 +1,25 @@
 """Gathering what a report shows."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from GliomaLib.anatomy.midline import find_midline
-from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.roles import Role
+from GliomaLib.errors import GliomaError
+from GliomaLib.growth.checks import check_prediction_fits
 from GliomaLib.growth.growing import grow
 from GliomaLib.growth.models import load_cdm
 from GliomaLib.growth.patient import growing_mask
 from GliomaLib.growth.rules.margin import standard_margin
-from GliomaLib.imaging.outputs import write_text
-from GliomaLib.measures.measurement import measure
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.reporting import sections
 from GliomaLib.reporting.page import page
-from GliomaLib.workflows.follow_up import Comparison, Visit, compare_visits
-from GliomaLib.workflows.growing import GrowthInputs, growth_notes, prepare_patient
+from GliomaLib.workflows.comparing import Comparison, compare_visits
+from GliomaLib.workflows.growing import GrowthInputs, annotated, prepare_patient
+from GliomaLib.workflows.measuring import measure_visit
+from GliomaLib.workflows.visits import Visit
+
+REPORT_SUFFIXES = (".html", ".htm")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,17 @@ class ShownGrowth:
     inputs: GrowthInputs
     labels: LabelMap
 
+    @classmethod
+    def of(cls, prediction: LabelMap, visit: Visit) -> "ShownGrowth":
+        """For a prediction that is said to be of this visit's tumour."""
+        if not prediction.has_role(Role.ADDED):
+            raise GliomaError(
+                "The map given as growth is no growth prediction. Give one that Glioma wrote.", ("growth",)
+            )
+        if visit.checks:
+            check_prediction_fits(prediction, visit.labels)
+        return cls(replace(GrowthInputs.of(visit), labels=prediction, belongs=True), prediction)
+
 
 def report_html(
     visit: Visit, growth: ShownGrowth | None = None, identifier: str = "", progress: Progress = quiet
@@ -35,41 +48,42 @@ def report_html(
 
     Nothing identifies the patient but `identifier`: no file or node name is printed, and pictures show the brain alone.
     """
-    study = visit.study(span(progress, 0, 0.4)) if visit.scans else None
-    midline = find_midline(study.image(reference_contrast(study.channels))) if study else None
-    measurements = measure(visit.labels, midline, visit.corrections)
-    parts = [sections.findings(visit.labels, measurements, study)]
-    inputs = growth.inputs if growth else GrowthInputs(visit.labels, visit.scans)
+    findings = measure_visit(visit, progress=span(progress, 0, 0.5))
+    made = {"Segmentation": findings.provenance}
+    parts = [sections.findings(visit.labels, findings.measurements, visit.prepared)]
+    inputs = replace(growth.inputs, prepared=visit.prepared) if growth else GrowthInputs.of(visit)
     if growing_mask(inputs.labels).any():
-        patient = prepare_patient(inputs, span(progress, 0.4, 0.8), study)
+        patient = prepare_patient(inputs, span(progress, 0.5, 0.8))
         margin = standard_margin(patient)
-        predicted = (
-            growth.labels
-            if growth
-            else grow(patient, load_cdm(), int(margin.mask(Role.ADDED).sum()), exact=False).labels()
-        )
-        parts.append(sections.growth(patient, predicted, margin, growth_notes(inputs)))
+        if growth:
+            predicted = growth.labels
+        else:
+            grown = grow(patient, load_cdm(), int(margin.mask(Role.ADDED).sum()), exact=False)
+            predicted = annotated(grown, inputs, patient).labels()
+        parts.append(sections.growth(patient, predicted, margin))
+        made["Growth"] = predicted.provenance
     progress(0.9, "Writing the report")
-    return page(
-        "Glioma report", identifier, [*parts, sections.provenance({"Segmentation": visit.labels}, visit.scans, study)]
-    )
+    warnings = sections.warnings([warning for each in made.values() for warning in each.warnings])
+    return page("Glioma report", identifier, [warnings, *parts, sections.provenance(made, visit.scans, visit.prepared)])
 
 
 def write_report(
-    path: Path, visit: Visit, growth: ShownGrowth | None, identifier: str, progress: Progress = quiet
+    output: Output, visit: Visit, growth: ShownGrowth | None, identifier: str, progress: Progress = quiet
 ) -> None:
-    write_text(path, report_html(visit, growth, identifier, progress))
+    output.checked(*REPORT_SUFFIXES).write_text(report_html(visit, growth, identifier, progress))
 
 
 def write_comparison_report(
-    path: Path, earlier: Visit, later: Visit, confirmed: bool, identifier: str, progress: Progress = quiet
+    output: Output, earlier: Visit, later: Visit, confirmed: bool, identifier: str, progress: Progress = quiet
 ) -> None:
-    write_text(path, comparison_html(earlier, later, compare_visits(earlier, later, progress), confirmed, identifier))
+    output.checked(*REPORT_SUFFIXES)
+    output.write_text(comparison_html(compare_visits(earlier, later, progress), confirmed, identifier))
 
 
-def comparison_html(earlier: Visit, later: Visit, comparison: Comparison, confirmed: bool, identifier: str = "") -> str:
+def comparison_html(comparison: Comparison, confirmed: bool, identifier: str = "") -> str:
     change = sections.follow_up(
-        comparison.size, comparison.changes, comparison.region, comparison.backgrounds, confirmed
+        comparison.rows(confirmed), comparison.changes, comparison.region, comparison.backgrounds
     )
-    made = sections.provenance({"Earlier segmentation": earlier.labels, "Later segmentation": later.labels}, {}, None)
-    return page("Glioma follow-up", identifier, [change, made])
+    made = dict(zip(("Earlier segmentation", "Later segmentation"), comparison.provenances, strict=True))
+    parts = [sections.warnings(comparison.warnings), change, sections.provenance(made, {}, None)]
+    return page("Glioma follow-up", identifier, parts)

@@ -1,4 +1,4 @@
-"""From loaded scans to a tumour field. The panel and the command both come through here."""
+"""From loaded scans to a tumour field."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +9,21 @@ import SimpleITK as sitk
 
 from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.study import Study
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom_seg import frame_of
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, TumourField, field_of
-from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.random_forest.compiled import load_traversal
+from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model
 
 
 @dataclass(frozen=True)
 class SegmentOptions:
-    method: str | None = None  # "context" or "paper"; by default the model file's, or else "context"
+    method: str | None = None  # One of METHOD_TITLES; by default the model file's, or else DEFAULT_METHOD
     model_file: Path | None = None
     checks: bool = True
+
+    def model(self) -> SegmentationModel:
+        return load_segmentation_model(self.method, self.model_file)
 
 
 def segment(
@@ -47,14 +51,18 @@ def segment_with_study(
     progress: Progress = quiet,
 ) -> tuple[TumourField, Study]:
     """`segment`, together with the aligned and stripped scans that the model saw."""
-    model = load_segmentation_model(options.method, options.model_file)
+    if not scans:
+        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+    model = options.model()
     model.usable(scans)
     with ThreadPoolExecutor(1) as background:
         if model.method == "paper":
+            from GliomaLib.segmentation.random_forest.compiled import load_traversal
+
             background.submit(load_traversal)
         study = prepare_study(scans, brain_mask, options.checks, span(progress, 0, 0.4))
     prediction = model.predict(study, span(progress, 0.4, 0.97))
-    source = Source(model.method, prediction.contrasts, options.model_file is not None)
+    source = Source(model.method, prediction.contrasts, options.model_file is not None, frame=frame_of(scans))
     field = field_of(prediction, study, model.relabeling.theta, source)
     progress(1, "Done")
     return field, study

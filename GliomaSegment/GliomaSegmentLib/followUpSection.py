@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from GliomaLib.core.roles import Role
 from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
-from GliomaLib.workflows.follow_up import Comparison, compare_visits
+from GliomaLib.workflows.comparing import Comparison, compare_visits
 from GliomaLib.workflows.report import write_comparison_report
 from GliomaSlicerLib import resultTables, views
 from GliomaSlicerLib.geometry import Node

@@ -55,7 +55,7 @@ def test_every_subset_with_flair_or_t2_has_a_cascade_that_keeps_t1c():
 def test_missing_contrasts_work_and_without_t1c_give_the_whole_tumour(phantom, contrasts):
     labels = segment({name: phantom.scans[name] for name in contrasts}).labels()
     assert dice(labels.mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.75
-    assert labels.names(Role.WHOLE) == ("t1c" not in contrasts)
+    assert labels.has_role(Role.WHOLE) == ("t1c" not in contrasts)
     assert labels.provenance.endswith(", ".join(contrasts).upper())
 
 

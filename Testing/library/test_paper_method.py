@@ -10,7 +10,7 @@ from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specific
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.random_forest.features import channel_features, normalize, voxel_features
-from GliomaLib.segmentation.relabeling import neighbour_share, relabel
+from GliomaLib.segmentation.relabeling import relabel, tumour_fraction
 from GliomaLib.workflows.segmenting import SegmentOptions, segment
 from support.shapes import reordered, same_voxels
 
@@ -52,7 +52,7 @@ def test_one_missing_value_is_classified_but_not_trained_on_and_two_are_outside(
 def test_relabeling_counts_neighbours_inside_the_brain_and_is_strict(seed, cube):
     random = np.random.default_rng(seed)
     tumour, brain = random.random((2, 5, 4, 6)) < [[[[0.4]]], [[[0.8]]]]
-    kept = relabel(neighbour_share(tumour, brain, cube), 0.4)
+    kept = relabel(tumour_fraction(tumour, brain, cube), 0.4)
     for index in np.ndindex(brain.shape):
         around = cube_around(index, cube // 2)
         assert kept[index] == (brain[index] and 5 * (tumour & brain)[around].sum() > 2 * brain[around].sum())

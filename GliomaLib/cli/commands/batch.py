@@ -3,7 +3,7 @@ from pathlib import Path
 
 from GliomaLib.cli import options
 from GliomaLib.cli.printing import progress_bar
-from GliomaLib.core.threads import THREADS
+from GliomaLib.core.threads import BATCH_JOBS
 
 
 def add_to(commands: options.Commands) -> None:
@@ -14,7 +14,7 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument(
         "--jobs",
         type=options.positive,
-        default=min(THREADS, 4),
+        default=BATCH_JOBS,
         metavar="N",
         help="cases at once (default: %(default)s)",
     )
@@ -22,19 +22,24 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from GliomaLib.workflows.batch import RESULTS, run_batch
+    from GliomaLib.api.segmenting import batch
+    from GliomaLib.workflows.batch import RESULTS
 
     with progress_bar() as progress:
-        rows = run_batch(
+        rows = batch(
             arguments.cases,
-            arguments.out,
-            options.segment_options(arguments),
-            arguments.theta,
-            arguments.jobs,
-            progress,
+            options.output(arguments),
+            arguments.method,
+            model=arguments.model,
+            theta=arguments.theta,
+            jobs=arguments.jobs,
+            checks=not arguments.skip_checks,
+            progress=progress,
         )
     failed = [row for row in rows if row["status"] == "failed"]
     for row in failed:
         print(f"{row['case']} failed: {row['message']}")
+    if warned := sum(bool(row["warnings"]) for row in rows):
+        print(f"{warned} of the results have warnings.")
     print(f"{len(rows) - len(failed)} of {len(rows)} cases done. See {arguments.out / RESULTS}.")
     return 1 if failed else 0

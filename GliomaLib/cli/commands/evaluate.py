@@ -1,16 +1,9 @@
 import argparse
-from typing import TYPE_CHECKING
 
 from GliomaLib.cli import learning_options, options
 from GliomaLib.cli.printing import print_table, progress_bar
-from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.progress import Progress, span
+from GliomaLib.core.progress import span
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.outputs import check_output
-
-if TYPE_CHECKING:
-    from GliomaLib.segmentation.labelled_cases import LabelledCase
-    from GliomaLib.segmentation.models import SegmentationModel
 
 _SHOWN = (
     "cases",
@@ -45,7 +38,7 @@ def add_to(commands: options.Commands) -> None:
     )
     segment.add_argument(
         "--sweep-negative-share",
-        type=options.list_of(options.share),
+        type=options.list_of(options.fraction),
         default=(),
         metavar="P_N,…",
         help="sweep the paper's forest, odd against even",
@@ -60,46 +53,39 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run_segment(arguments: argparse.Namespace) -> None:
-    from GliomaLib.evaluation.segmentation import evaluate_segmentation, sweep_paper_forest
-    from GliomaLib.segmentation.models import load_segmentation_model
+    from GliomaLib.evaluation.segmentation import sweep_paper_forest
+    from GliomaLib.reporting.text import text_table, warning_lines
+    from GliomaLib.workflows.training import score_segmentation
 
-    sweeps = (arguments.sweep_negative_share, arguments.sweep_trees)
-    if arguments.model and (arguments.folds > 1 or any(sweeps)):
-        raise GliomaError("Cross-validation and sweeps train their own models. Leave out --model.")
-    for name in ("cases", "summary", "theta", "cube", "sweep", "sweep-cases"):
-        check_output(arguments.out / f"{name}.csv", options.input_paths(arguments))
-    cases, contrasts = learning_options.labelled_cases(arguments), arguments.contrasts or CONTRASTS
-
-    def trainer(training: "list[LabelledCase]", progress: Progress) -> "SegmentationModel":
-        if training:
-            return learning_options.train_segmentation(arguments, training, contrasts, progress)
-        model = load_segmentation_model(arguments.method, arguments.model)
-        if seen := {case.name for case in cases} & set(model.training.get("cases", ())):
-            print(f"The model was trained on {len(seen)} of these cases, so it scores better here than on new ones.")
-        return model
-
-    with progress_bar() as progress:
-        if any(sweeps):
-            settings = learning_options.forest_settings(arguments)
-            summary = sweep_paper_forest(cases, settings, *sweeps, arguments.out, abs(arguments.seed), progress)
-        else:
-            summary = evaluate_segmentation(
-                cases, trainer, arguments.folds, arguments.out, arguments.theta, contrasts, progress
+    sweeps, out = (arguments.sweep_negative_share, arguments.sweep_trees), options.output(arguments)
+    if arguments.model and any(sweeps):
+        raise GliomaError("Sweeps train their own models. Leave out --model.")
+    cases, settings = learning_options.labelled_cases(arguments), learning_options.training_options(arguments)
+    if any(sweeps):
+        with progress_bar() as progress:
+            summary = sweep_paper_forest(cases, settings.forest, *sweeps, out, abs(settings.seed), progress)
+        print_table(summary)
+    else:
+        with progress_bar() as progress:
+            summary, warnings = score_segmentation(
+                cases, settings, out, arguments.folds, arguments.model, arguments.theta, progress
             )
-    print_table(summary, None if any(sweeps) else _SHOWN)
-    print(f"Tables and figures are in {arguments.out}.")
+        print(text_table(summary, _SHOWN), *warning_lines(warnings), sep="\n")
+    print(f"Tables and figures are in {out}.")
 
 
 def run_growth(arguments: argparse.Namespace) -> None:
-    from GliomaLib.evaluation.growth import TABLES, evaluate_growth
+    from GliomaLib.evaluation.growth import evaluate_growth
     from GliomaLib.workflows.growth_pairs import read_pairs
 
-    for name in TABLES:
-        check_output(arguments.out / f"{name}.csv", [arguments.pairs])
     with progress_bar() as progress:
-        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.1))
+        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.1), not arguments.skip_checks)
         summary, tests, patterns = evaluate_growth(
-            pairs, learning_options.recipes(arguments), arguments.out, arguments.choose, span(progress, 0.1, 1)
+            pairs,
+            learning_options.recipes(arguments),
+            options.output(arguments),
+            arguments.choose,
+            span(progress, 0.1, 1),
         )
     print_table(summary, ("quality", "model", "n", "f", "paper_f", "coverage"))
     print()

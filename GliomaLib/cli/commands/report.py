@@ -3,9 +3,8 @@ from pathlib import Path
 
 from GliomaLib.cli import options
 from GliomaLib.cli.printing import progress_bar
-from GliomaLib.core.roles import Role
+from GliomaLib.core.progress import span
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.outputs import check_output, write_text
 
 
 def add_to(commands: options.Commands) -> None:
@@ -24,25 +23,17 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.core.progress import span
-    from GliomaLib.imaging.label_files import read_labels, read_tumour
-    from GliomaLib.workflows.follow_up import visit_of
-    from GliomaLib.workflows.growing import GrowthInputs
-    from GliomaLib.workflows.report import ShownGrowth, report_html
+    from GliomaLib.api.labels import read_labels
+    from GliomaLib.api.reports import report
+    from GliomaLib.reporting.text import warning_lines
+    from GliomaLib.workflows.report import REPORT_SUFFIXES
 
-    paths = options.scan_paths(arguments)
-    check_output(arguments.out, options.input_paths(arguments, paths.values()), (".html", ".htm"))
-    scans, brain_mask = options.load_scans(arguments, paths)
-    if not scans:
-        raise GliomaError("No scans were given. Give a case folder, or --t1, --t1c, --t2 and --flair.")
-    labels = read_tumour(arguments.seg, options.label_names(arguments)) if arguments.seg else None
-    grown = read_labels(arguments.growth) if arguments.growth else None
-    if grown and not grown.names(Role.ADDED):
-        raise GliomaError(f"{arguments.growth} is not a growth prediction. Give a file that `glioma grow` wrote.")
+    files = options.scan_files(arguments)
+    out = options.output(arguments, files=files.files).checked(*REPORT_SUFFIXES)
+    if not files.contrasts:
+        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+    growth = read_labels(arguments.growth) if arguments.growth else None
     with progress_bar(long=False) as progress:
-        visit = visit_of(
-            scans, labels, options.segment_options(arguments), arguments.theta, brain_mask, span(progress, 0, 0.5)
-        )
-        growth = ShownGrowth(GrowthInputs(grown, scans), grown) if grown else None
-        write_text(arguments.out, report_html(visit, growth, arguments.identifier, span(progress, 0.5, 1)))
-    print(f"Wrote {arguments.out}.")
+        labels = options.given_or_segmented(arguments, arguments.seg, files, span(progress, 0, 0.4))
+        report(labels, growth, identifier=arguments.identifier, progress=span(progress, 0.4, 1)).save(out)
+    print(*warning_lines(labels.visit.provenance().warnings), f"Wrote {out}.", sep="\n")

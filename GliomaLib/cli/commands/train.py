@@ -3,9 +3,9 @@ import argparse
 from GliomaLib.cli import learning_options, options
 from GliomaLib.cli.printing import print_table, progress_bar
 from GliomaLib.core.progress import span
-from GliomaLib.imaging.outputs import check_output
+from GliomaLib.segmentation.methods import METHOD_TITLES
 
-_SUFFIX = (".glioma",)
+_SUFFIX = ".glioma"
 
 
 def add_to(commands: options.Commands) -> None:
@@ -14,7 +14,9 @@ def add_to(commands: options.Commands) -> None:
     )
     segment = options.add_command(kinds, "segment", "Train a segmentation model on labelled cases.", run_segment)
     learning_options.add_cases(segment)
-    segment.add_argument("--method", choices=("context", "paper"), default="context", help="default: context")
+    segment.add_argument(
+        "--method", choices=METHOD_TITLES, default="context", help="default: context, which needs no PyTorch"
+    )
     growth = options.add_command(kinds, "growth", "Train a CDM on pairs of scans.", run_growth)
     learning_options.add_pairs(growth)
     for parser in (segment, growth):
@@ -23,12 +25,16 @@ def add_to(commands: options.Commands) -> None:
 
 def run_segment(arguments: argparse.Namespace) -> None:
     from GliomaLib.segmentation.models import save_segmentation_model
+    from GliomaLib.workflows.training import train_segmentation
 
-    check_output(arguments.out, options.input_paths(arguments), _SUFFIX)
+    out = options.output(arguments).checked(_SUFFIX)
+    checkpoint = out.path.with_name(f"{out.path.name}.checkpoint")
     cases = learning_options.labelled_cases(arguments)
     with progress_bar() as progress:
-        model = learning_options.train_segmentation(arguments, cases, arguments.contrasts, progress)
-    save_segmentation_model(model, arguments.out)
+        model = train_segmentation(cases, learning_options.training_options(arguments, checkpoint), progress)
+    save_segmentation_model(model, out)
+    if model.method == "network":
+        checkpoint.unlink(missing_ok=True)
     if model.method == "paper":
         print("Out of bag: {out_of_bag_accuracy:.1%} of {out_of_bag_voxels:,} voxels correct.".format(**model.training))
     print(f"Trained on {len(cases)} cases. Wrote {arguments.out}.")
@@ -38,11 +44,11 @@ def run_growth(arguments: argparse.Namespace) -> None:
     from GliomaLib.growth.cdm.training import information_gains, train_cdm
     from GliomaLib.workflows.growth_pairs import read_pairs
 
-    check_output(arguments.out, options.input_paths(arguments), _SUFFIX)
+    out = options.output(arguments).checked(_SUFFIX)
     with progress_bar() as progress:
-        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.5))
+        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.5), not arguments.skip_checks)
         model = train_cdm(pairs, learning_options.recipes(arguments), arguments.choose, span(progress, 0.5, 1))
-    model.save(arguments.out)
+    model.save(out)
     print_table(
         [{"Feature": name, "Information gain (bits)": gain} for name, gain in information_gains(pairs).items()][:10]
     )

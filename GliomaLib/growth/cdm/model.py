@@ -1,7 +1,6 @@
 """Classification-based diffusion: section 3.1 of Morris et al., doi:10.4304/jcp.1.7.21-31."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
@@ -11,6 +10,7 @@ from GliomaLib.growth.diffusion import diffuse
 from GliomaLib.growth.domain import Domain
 from GliomaLib.growth.model import Arrival
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array, save_model
+from GliomaLib.imaging.outputs import Destination
 
 TAU = 0.65  # The paper's threshold on p
 _BORDER_FRACTION_WHEN_STALLED = 0.05  # Added in each round once no voxel is above τ
@@ -82,7 +82,7 @@ class CdmModel:
         table = feature_table(domain, self.features, np.flatnonzero(domain.free_of_csf), increase_ml)
         return diffuse_by_probability(domain, self.q(domain, table), count, self.tau, self.stop_at_stall)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Destination) -> None:
         metadata = {"features": self.features, "inputs": sorted(self.inputs), "mm": self.mm, "tau": self.tau}
         save_model(path, "growth", {**metadata, "training": self.training}, {"weights": self.weights})
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from GliomaLib.core.filters import gaussian, over_cube
+from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
-NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 _POSSIBLE, _LIKELY, _SURE = 0.02, 0.4, 0.8
 MIN_SURE_VOXELS, MIN_SURE_SHARE = 300, 0.2
 NEVER_NOTHING_VOXELS = 1000

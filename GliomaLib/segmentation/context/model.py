@@ -1,4 +1,4 @@
-"""The context forest as a model that segments a study: one cascade for each set of contrasts."""
+"""The cascade of boosted trees as a model that segments a study: one cascade for each set of contrasts."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, nested, require, under
 from GliomaLib.segmentation.context.boosted_trees import BoostedForest
 from GliomaLib.segmentation.context.cascade import STEPS, Cascade, Stage
-from GliomaLib.segmentation.context.cleanup import ENHANCING, credible_lesions, name_parts
+from GliomaLib.segmentation.context.cleanup import credible_lesions, name_parts
 from GliomaLib.segmentation.context.scan import Scan
-from GliomaLib.segmentation.relabeling import Prediction, Relabeling, neighbour_share
+from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
 
 _FULL_COVERAGE = 0.95
 
@@ -49,18 +49,14 @@ class ContextModel:
         scan = Scan.of({name: study.channels[name] for name in contrasts}, study.brain)
         beliefs = cascade.beliefs(scan, progress)
         notes = self._cover_gaps(study, scan, beliefs)
-        if len(beliefs) == 1:
-            notes.append("Without T1C, only the whole tumour is given.")
 
         share = np.zeros(study.brain.shape, np.float32)
         parts = np.zeros(share.shape, np.uint8) if len(beliefs) > 1 else None
         if beliefs[0].any():
             box = bounding_box(beliefs[0] > 0, self.relabeling.cube)
-            share[box] = credible_lesions(neighbour_share(beliefs[0][box], study.brain[box], self.relabeling.cube))
+            share[box] = credible_lesions(tumour_fraction(beliefs[0][box], study.brain[box], self.relabeling.cube))
             if parts is not None:
                 parts[box] = name_parts([belief[box] for belief in beliefs], share[box])
-        if parts is not None and parts.any() and not (parts == ENHANCING).any():
-            notes.append("No enhancement was found: check that T1C is the scan after contrast agent.")
         return Prediction(share, beliefs[0] > 0.5, parts, contrasts, tuple(notes))
 
     def _cover_gaps(self, study: Study, scan: Scan, beliefs: list[np.ndarray]) -> list[str]:
@@ -71,15 +67,14 @@ class ContextModel:
         short = [name for name, share in coverage.items() if share < _FULL_COVERAGE]
         if not short:
             return []
-        said = f"{listed(short)} covers only {min(coverage[name] for name in short):.0%} of the brain"
         other = self._cascade([name for name in scan.channels if name not in short])
         if other is None:
-            return [f"{said}: a tumour in the rest would be missed."]
+            return []
         gaps = np.logical_or.reduce([study.channels[name] == 0 for name in short])
         second = other.beliefs(scan)
         for index, belief in enumerate(beliefs):
             belief[gaps] = second[index][gaps] if index < len(second) else 0
-        return [f"{said}; the rest was judged from {listed(other.contrasts)}."]
+        return [f"Where {listed(short)} stops short, the brain was judged from {listed(other.contrasts)}."]
 
     def stored(self) -> tuple[Metadata, Arrays]:
         arrays: Arrays = {}

@@ -1,4 +1,4 @@
-"""Training the context forest on labelled cases."""
+"""Training the cascade on labelled cases."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -50,7 +50,7 @@ def train_context_model(
     """A cascade for `contrasts` alone, or for each set that all the cases have."""
     patients = patient_numbers(list(cases))
     if len(set(patients)) < 2:
-        raise GliomaError("The context method needs at least 2 patients to train on. Add cases.")
+        raise GliomaError("The cascade needs at least 2 patients to train on. Add cases.")
     common = tuple(name for name in CONTRASTS if all(name in find_scans(case.folder) for case in cases))
     used = tuple(name for name in CONTRASTS if name in (contrasts or common))
     sets = [used] if contrasts else [each for each in CONTRAST_SETS if set(each) <= set(used)]
@@ -78,10 +78,11 @@ def train_context_model(
 def _examples(case: LabelledCase, patient: int, contrasts: tuple[str, ...], seed: list[int]) -> tuple[Example, Example]:
     """The case as it is, and as another tumour from another clinic."""
     study, labels = case.load(all_contrasts=True, only=contrasts)
-    if "t1c" in contrasts and labels.names(Role.WHOLE):
+    if "t1c" in contrasts and labels.has_role(Role.WHOLE):
         raise GliomaError(
             f"Case {case.name}: the labels do not name the tumour's parts."
-            " Name them with --necrosis-labels, --oedema-labels and --enhancing-labels, or in a table."
+            " Name the values of necrosis, oedema and enhancing tumour.",
+            ("necrosis_labels", "oedema_labels", "enhancing_labels", "table"),
         )
     labels = labels.on(study.grid)
     depth = np.add.reduce(

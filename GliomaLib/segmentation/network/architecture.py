@@ -18,6 +18,7 @@ REGIONS = 3  # Whole tumour, core and enhancing tumour, each inside the one befo
 BLOCK = 8  # The 1 mm voxels in a 2 mm voxel
 INTENSITIES = len(CONTRASTS) * BLOCK
 INPUTS = INTENSITIES + len(CONTRASTS) + 1  # Then where each contrast has data, and the brain
+BATCH_NORM_EPSILON = 1e-5
 _CONVOLUTIONS = {"down4": 2, "down8": 2, "down16": 3, "up8": 1, "up4": 1, "up2": 3}
 
 

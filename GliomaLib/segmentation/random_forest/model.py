@@ -14,7 +14,7 @@ from GliomaLib.imaging.model_files import Arrays, Metadata, require
 from GliomaLib.segmentation.random_forest.features import FEATURE_NAMES, VoxelFeatures, voxel_features
 from GliomaLib.segmentation.random_forest.tree import Tree, trees_from_arrays, trees_to_arrays
 from GliomaLib.segmentation.random_forest.voting import majority_vote
-from GliomaLib.segmentation.relabeling import Prediction, Relabeling, neighbour_share
+from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class PaperModel:
     def usable(self, available: Collection[str]) -> tuple[str, ...]:
         if missing := [name for name in CONTRASTS if name not in available]:
             raise GliomaError(
-                f"The paper's method needs all four contrasts. Add {listed(missing)}, or use the context method."
+                f"The random forest needs all four contrasts. Add {listed(missing)}, or choose another method.",
+                ("method",),
             )
         return CONTRASTS
 
@@ -41,7 +42,7 @@ class PaperModel:
         progress(0, "Computing features")
         features = voxel_features(study.channels)
         tumour = self.classify(features, progress=span(progress, 0.3, 0.95))
-        return Prediction(neighbour_share(tumour, features.brain, self.relabeling.cube), tumour, None, CONTRASTS)
+        return Prediction(tumour_fraction(tumour, features.brain, self.relabeling.cube), tumour, None, CONTRASTS)
 
     def stored(self) -> tuple[Metadata, Arrays]:
         metadata = {

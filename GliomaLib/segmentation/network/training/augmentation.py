@@ -82,7 +82,7 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
             contrast.add_(noise, alpha=random.uniform(0, 0.35))
         if clinical:
             thickness = random.choice([1, 1, 2, 3, 5] if index in (T1, T1C) else [1, 3, 4, 5, 6])
-            array = with_thick_slices(contrast.numpy(), thickness, random.integers(3), random.normal(0, 0.5, 3))
+            array = with_thick_slices(contrast.numpy(), thickness, int(random.integers(3)), random.normal(0, 0.5, 3))
             contrast.copy_(torch.from_numpy(array))
         contrast *= imaged
 

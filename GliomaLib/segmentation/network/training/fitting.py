@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,9 +58,7 @@ def fit(
     stateful: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimizers]
     run, done = f"{run} {schedule}", 0
     if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, device)
-        if saved["run"] != run:
-            raise GliomaError(f"The checkpoint {checkpoint} is of other cases or settings. Delete it to start anew.")
+        saved = _read_checkpoint(checkpoint, run)
         for holder, state in zip(stateful, saved["states"], strict=True):
             holder.load_state_dict(state)
         done = saved["done"]
@@ -83,6 +82,17 @@ def fit(
     return network.arrays()
 
 
+def _read_checkpoint(path: Path, run: str) -> dict[str, Any]:
+    try:
+        saved: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
+        is_this_run = saved["run"] == run
+    except Exception as error:  # Damage surfaces as almost any type.
+        raise GliomaError(f"{path} is damaged or is no checkpoint. Move it away to start anew.") from error
+    if not is_this_run:
+        raise GliomaError(f"The checkpoint {path} is of other cases or settings. Delete it to start anew.")
+    return saved
+
+
 def _optimizers(network: TorchNetwork) -> list[torch.optim.Optimizer]:
     """Muon (Jordan et al. 2024) for the inner convolutions, where it needs far fewer steps, and Adam for the rest."""
     named = dict(network.named_parameters())
@@ -96,9 +106,7 @@ def _optimizers(network: TorchNetwork) -> list[torch.optim.Optimizer]:
 def _batch_loss(network: TorchNetwork, batch: Batch, schedule: Schedule) -> torch.Tensor:
     inputs, targets, known = batch
     rim = (schedule.patch_mm - schedule.refined_mm) // 2
-    at2, at4 = (
-        (slice(None), *[slice(rim // mm, (schedule.patch_mm - rim) // mm)] * 3) for mm in (2, TRUNK_MM)
-    )
+    at2, at4 = ((slice(None), *[slice(rim // mm, (schedule.patch_mm - rim) // mm)] * 3) for mm in (2, TRUNK_MM))
     with torch.autocast(inputs.device.type, torch.bfloat16, enabled=_has_bfloat16(inputs.device)):
         stem = network.layer("stem", inputs)
         features = trunk(network, stem)

@@ -5,9 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from GliomaLib.imaging.model_files import Arrays
-from GliomaLib.segmentation.network.architecture import Layer, layers
-
-BATCH_NORM_EPSILON = 1e-5
+from GliomaLib.segmentation.network.architecture import BATCH_NORM_EPSILON, Layer, layers
 
 
 class _Convolution(nn.Module):

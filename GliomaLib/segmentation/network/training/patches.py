@@ -24,6 +24,13 @@ class Example:
     has_parts: bool  # Or else the labels give the whole tumour only
     centres: dict[str, np.ndarray]  # Voxels to centre patches on: "brain", "bright", "tumour", "core"
 
+    @property
+    def given(self) -> list[str]:
+        return [name for name, contrast in zip(CONTRASTS, self.contrasts, strict=True) if contrast.any()]
+
+    def arrays(self) -> list[np.ndarray]:
+        return [self.contrasts.numpy(), self.depth.numpy()]
+
     @classmethod
     def of(cls, channels: dict[str, np.ndarray], brain: np.ndarray, regions: np.ndarray, has_parts: bool) -> "Example":
         """`regions` counts the nested regions that each voxel lies in, from 0 to 3."""

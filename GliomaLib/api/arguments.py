@@ -1,0 +1,69 @@
+"""What the API accepts from a script, turned into what the workflows take."""
+
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import SimpleITK as sitk
+from threadpoolctl import threadpool_limits
+
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.labels import LabelNames
+from GliomaLib.core.roles import ROLES_BY_SETTING
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.cases import ScanFiles, open_scans
+
+PathLike = str | os.PathLike[str]
+Volume: TypeAlias = PathLike | sitk.Image
+ScansLike: TypeAlias = PathLike | Mapping[str, Volume] | ScanFiles
+Named = int | str | Iterable[int | str]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Matrix products run inside Glioma's own threads, where a second pool would only compete with them."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+def as_path(path: PathLike) -> Path:
+    return Path(path).expanduser()
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else as_path(path)
+
+
+def as_volume(volume: Volume) -> Path | sitk.Image:
+    if isinstance(volume, sitk.Image):
+        return volume
+    if not isinstance(volume, str | os.PathLike):
+        raise GliomaError(
+            f"A {type(volume).__name__} does not say where its voxels lie. Give a path or a SimpleITK image."
+        )
+    return as_path(volume)
+
+
+def scan_files(scans: ScansLike, brain_mask: Volume | None = None) -> ScanFiles:
+    if isinstance(scans, ScanFiles):
+        return scans
+    mask = None if brain_mask is None else as_volume(brain_mask)
+    if isinstance(scans, str | os.PathLike):
+        return open_scans(as_path(scans), brain_mask=mask)
+    if not isinstance(scans, Mapping) or not {name.lower() for name in scans} <= set(CONTRASTS):
+        raise GliomaError(f"Give the scans as a folder, or as a dict whose keys are among {', '.join(CONTRASTS)}.")
+    return open_scans(None, {name.lower(): as_volume(scan) for name, scan in scans.items()}, brain_mask=mask)
+
+
+def label_names(names: Mapping[str, Named]) -> LabelNames:
+    if unknown := [name for name in names if name not in ROLES_BY_SETTING]:
+        raise GliomaError(f"There is no setting '{unknown[0]}'. Labels are named as {', '.join(ROLES_BY_SETTING)}.")
+    return {ROLES_BY_SETTING[name]: _labels(named) for name, named in names.items()}
+
+
+def _labels(named: Named) -> tuple[int | str, ...]:
+    several = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
+    return tuple(label if isinstance(label, str) else operator.index(label) for label in several)

@@ -1,0 +1,168 @@
+"""A label map that knows its scans."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from GliomaLib.api.arguments import (
+    Named,
+    PathLike,
+    ScansLike,
+    Volume,
+    as_path,
+    as_volume,
+    label_names,
+    one_blas_thread,
+    optional_path,
+    scan_files,
+)
+from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Caveat, Provenance
+from GliomaLib.core.roles import Role
+from GliomaLib.imaging import label_files
+from GliomaLib.imaging.cases import ScanFiles
+from GliomaLib.imaging.outputs import Destination, Output
+from GliomaLib.reporting.text import warning_lines
+from GliomaLib.workflows.exporting import LabelDestination
+from GliomaLib.workflows.visits import Visit
+
+
+@dataclass(frozen=True, repr=False)
+class Labels:
+    """A segmentation, a growth prediction or a change map. In a notebook it shows three slices."""
+
+    visit: Visit
+    files: ScanFiles | None = None
+
+    @property
+    def image(self) -> sitk.Image:
+        """The voxels: 1 necrosis and non-enhancing core, 2 oedema, 3 enhancing, 4 cavity; see `names`."""
+        return self.visit.labels.image
+
+    @property
+    def names(self) -> dict[int, str]:
+        """What each value stands for, such as {1: "whole"}."""
+        return {value: role.key for value, role in self.visit.labels.roles.items()}
+
+    @property
+    def provenance(self) -> Provenance:
+        """Whether it is automatic, corrected or someone else's, and the method, θ and contrasts that made it."""
+        return self.visit.labels.provenance
+
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        """Each has a `code` for programs and a `message` for people."""
+        return self.provenance.warnings
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """The files of its scans, which saving never replaces."""
+        return self.files.files if self.files else ()
+
+    def summary(self) -> str:
+        """Each segment with its volume in mL."""
+        return self.visit.labels.summary()
+
+    def save(self, path: Destination, overwrite: bool = False, source: PathLike | None = None) -> None:
+        """Write the label map with its names, provenance and warnings.
+
+        Parameters
+        ----------
+        path : str or Path
+            Ends in .nii.gz, .nii, .seg.nrrd, .nrrd, .mha, or .dcm for DICOM SEG.
+        overwrite : bool
+            Replace a file that is not Glioma's own unchanged output.
+        source : str or Path, optional
+            For DICOM SEG, the series that was segmented. By default that of the scans.
+        """
+        series = optional_path(source) or reference_path(self.files)
+        destination = LabelDestination.checked(Output.of(path, overwrite, self.inputs), series)
+        destination.write(self.visit.labels, self.visit.checks)
+
+    def with_cavity(self, path: PathLike, cavity: Named = ()) -> "Labels":
+        """With a resection cavity taken out of the tumour.
+
+        Parameters
+        ----------
+        path : str or Path
+            A mask, or a label map of which only the cavity is taken.
+        cavity : int or str, or several
+            The cavity's values or segment names, in a map of several that does not name them.
+        """
+        mask = label_files.read_cavity(as_path(path), label_names({"cavity": cavity}))
+        return self.like(self.visit.labels.with_cavity(mask))
+
+    def like(self, labels: LabelMap) -> "Labels":
+        """Other labels on the same scans."""
+        return replace(self, visit=replace(self.visit, labels=labels))
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary() or "No tumour found.", f"{self.provenance}.", *warning_lines(self.warnings)])
+
+    @one_blas_thread()
+    def _repr_png_(self) -> bytes:
+        from GliomaLib.reporting.pictures import captioned, png_bytes
+        from GliomaLib.reporting.segment_pictures import key_slices
+
+        picture = key_slices(self.visit.labels, self.visit.study() if self.visit.scans else None)
+        for line in warning_lines(self.warnings):
+            picture = captioned(picture, line)
+        return png_bytes(picture)
+
+
+def reference_path(files: ScanFiles | None) -> Path | None:
+    """The file or series that results lie on."""
+    return files.paths.get(reference_contrast(files.contrasts)) if files and files.contrasts else None
+
+
+def read_labels(
+    labels: Volume,
+    scans: ScansLike | None = None,
+    *,
+    brain_mask: Volume | None = None,
+    checks: bool = True,
+    **names: Named,
+) -> Labels:
+    """Read a label map, ours or anyone's, and give it Glioma's values.
+
+    Parameters
+    ----------
+    labels : str, Path or SimpleITK.Image
+        NIfTI, NRRD, Slicer's .seg.nrrd, MetaImage or DICOM SEG.
+    scans : str, Path or dict, optional
+        The scans that it was made on, as `segment` takes them. They tell the side, and bound growth.
+    brain_mask : str, Path or SimpleITK.Image, optional
+    checks : bool
+        False skips the checks that are a judgement, such as whether the labels fit the scans.
+    **names : int or str, or several
+        Values or segment names for `necrosis`, `oedema`, `enhancing`, `cavity`, `whole` and `core`; for `tumour`, the
+        thing to grow; and those to `ignore`. They win over the file's own names.
+
+    Returns
+    -------
+    Labels
+
+    Examples
+    --------
+    >>> glioma.read_labels("brats_seg.nii.gz", "case/", necrosis=1, oedema=2, enhancing=4)
+    """
+    named = label_names(names)
+    growing = bool(named.get(Role.GIVEN))
+    read = label_files.read_labels(as_volume(labels), named, Role.GIVEN if growing else Role.WHOLE, growing)
+    return with_scans(read, scans, brain_mask, checks)
+
+
+def with_scans(labels: LabelMap, scans: ScansLike | None, brain_mask: Volume | None, checks: bool) -> Labels:
+    if scans is None:
+        return Labels(Visit({}, labels, checks=checks))
+    files = scan_files(scans, brain_mask)
+    read = files.read()
+    return Labels(Visit(read.images, labels, (), read.brain_mask, checks), files)
+
+
+def as_tumour(labels: Labels | Volume) -> Labels:
+    found = labels if isinstance(labels, Labels) else read_labels(labels)
+    label_files.check_is_tumour(found.visit.labels, "The label map")
+    return found

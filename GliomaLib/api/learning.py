@@ -1,0 +1,197 @@
+"""Training and evaluating models on one's own data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path
+from GliomaLib.api.tables import Table
+from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.evaluation import growth as growth_evaluation
+from GliomaLib.growth.cdm.model import CdmModel
+from GliomaLib.growth.cdm.training import DEFAULT_RECIPES, Recipe, train_cdm
+from GliomaLib.imaging.model_files import Metadata
+from GliomaLib.imaging.outputs import Destination, Output
+from GliomaLib.segmentation.labelled_cases import find_labelled_cases
+from GliomaLib.segmentation.methods import METHOD_TITLES
+from GliomaLib.segmentation.models import SegmentationModel, save_segmentation_model
+from GliomaLib.segmentation.network.learning import NetworkSettings
+from GliomaLib.workflows import training
+from GliomaLib.workflows.growth_pairs import read_pairs
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A trained model. Save it, and give the file as `model` to `segment` or `grow`."""
+
+    trained: SegmentationModel | CdmModel
+
+    @property
+    def training(self) -> Metadata:
+        """The cases and settings that it was trained with."""
+        return self.trained.training
+
+    def save(self, path: Destination, overwrite: bool = False) -> None:
+        """Write a .glioma file, which holds numbers and no code."""
+        output = Output.of(path, overwrite).checked(".glioma")
+        if isinstance(self.trained, CdmModel):
+            self.trained.save(output)
+        else:
+            save_segmentation_model(self.trained, output)
+
+    def __repr__(self) -> str:
+        if isinstance(self.trained, CdmModel):
+            return f"CDM ({' + '.join(self.training['recipes'])}) with {len(self.trained.features)} features"
+        return f"{METHOD_TITLES[self.trained.method]}, trained on {len(self.training['cases'])} cases"
+
+
+@one_blas_thread()
+def train_segmentation(
+    cases: PathLike,
+    method: str = "context",
+    *,
+    table: PathLike | None = None,
+    contrasts: Sequence[str] | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    start: PathLike | None = None,
+    from_scratch: bool = False,
+    checkpoint: PathLike | None = None,
+    checks: bool = True,
+    progress: Progress = quiet,
+    **names: Named,
+) -> Model:
+    """Train a segmentation model on labelled cases.
+
+    Parameters
+    ----------
+    cases : str or Path
+        A folder of case folders, each with scans and a label map with "seg" in its name.
+    method : {"context", "network", "paper"}
+        The network needs PyTorch, from the `train` extra, and uses a GPU if there is one.
+    table : str or Path, optional
+        A CSV table of each case's patient, dataset and label values.
+    contrasts : sequence of str, optional
+        Use only these.
+    seed : int
+    steps : int, optional
+        For the network: 500 to fine-tune, and 10,000 from scratch.
+    start : str or Path, optional
+        The network to fine-tune. By default the shipped one, unless `from_scratch`.
+    from_scratch : bool
+    checkpoint : str or Path, optional
+        A file in which the network's training keeps its state, and from which the same call resumes.
+    checks, progress
+        As in `segment`.
+    **names
+        Label values, as in `read_labels`.
+
+    Returns
+    -------
+    Model
+    """
+    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks)
+    network = NetworkSettings(steps, from_scratch, optional_path(start), optional_path(checkpoint))
+    options = training.TrainingOptions(method, tuple(contrasts or ()) or None, seed, network=network)
+    return Model(training.train_segmentation(found, options, progress))
+
+
+@one_blas_thread()
+def evaluate_segmentation(
+    cases: PathLike,
+    out: Destination,
+    method: str | None = None,
+    *,
+    model: PathLike | None = None,
+    folds: int = 1,
+    theta: float | None = None,
+    table: PathLike | None = None,
+    contrasts: Sequence[str] | None = None,
+    checks: bool = True,
+    overwrite: bool = False,
+    progress: Progress = quiet,
+    **names: Named,
+) -> Table:
+    """Score segmentation against true labels, and write each case's scores and pictures.
+
+    Parameters
+    ----------
+    cases, table, contrasts, checks, progress, **names
+        As in `train_segmentation`.
+    out : str or Path
+        The folder for tables and figures.
+    method, model, theta
+        As in `segment`.
+    folds : int
+        With more than one, models are trained and tested by cross-validation over patients.
+    overwrite : bool
+
+    Returns
+    -------
+    Table
+        Means and medians of Dice, the 95% Hausdorff distance in mm, sensitivity and specificity.
+    """
+    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks)
+    options = training.TrainingOptions(method, tuple(contrasts or ()) or None)
+    output = Output.of(out, overwrite, [as_path(table)] if table else [])
+    return Table(*training.score_segmentation(found, options, output, folds, optional_path(model), theta, progress))
+
+
+@one_blas_thread()
+def train_growth(
+    pairs: PathLike,
+    recipes: Sequence[Recipe] = DEFAULT_RECIPES,
+    *,
+    choose: bool = False,
+    checks: bool = True,
+    progress: Progress = quiet,
+) -> Model:
+    """Train a CDM (Morris et al., doi:10.4304/jcp.1.7.21-31) on pairs of visits.
+
+    Parameters
+    ----------
+    pairs : str or Path
+        A CSV table with `patient`, `time1` and `time2`.
+    recipes : sequence of Recipe
+        Each names a feature set, the training voxels and a learner. Their models are averaged.
+    choose : bool
+        Take the best recipe by leaving out each patient, and not the average.
+    checks, progress
+        As in `segment`.
+
+    Returns
+    -------
+    Model
+    """
+    read = read_pairs(as_path(pairs), span(progress, 0, 0.5), checks)
+    return Model(train_cdm(read, recipes, choose, span(progress, 0.5, 1)))
+
+
+@one_blas_thread()
+def evaluate_growth(
+    pairs: PathLike,
+    out: Destination,
+    recipes: Sequence[Recipe] = DEFAULT_RECIPES,
+    *,
+    choose: bool = False,
+    checks: bool = True,
+    overwrite: bool = False,
+    progress: Progress = quiet,
+) -> Table:
+    """Score every growth model, leaving out each patient in turn.
+
+    Parameters
+    ----------
+    pairs, recipes, choose, checks, progress
+        As in `train_growth`.
+    out : str or Path
+        The folder for tables and figures.
+    overwrite : bool
+
+    Returns
+    -------
+    Table
+        Each model's mean F-measure and recurrence coverage.
+    """
+    output = Output.of(out, overwrite, [as_path(pairs)])
+    read = read_pairs(as_path(pairs), span(progress, 0, 0.1), checks)
+    return Table(growth_evaluation.evaluate_growth(read, recipes, output, choose, span(progress, 0.1, 1))[0])

@@ -1,0 +1,76 @@
+"""Measuring a segmentation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from GliomaLib.api.arguments import Volume, as_volume, one_blas_thread
+from GliomaLib.api.labels import Labels, as_tumour
+from GliomaLib.api.tables import Table
+from GliomaLib.core.provenance import Caveat
+from GliomaLib.imaging.outputs import Destination
+from GliomaLib.imaging.volumes import read_volume
+from GliomaLib.measures.measurement import Lesion
+from GliomaLib.reporting.tables import lesion_rows, volume_rows
+from GliomaLib.workflows.measuring import Findings, measure_visit
+
+
+@dataclass(frozen=True, repr=False)
+class Measured:
+    """Volumes and RANO diameters. What the segments cannot tell is None."""
+
+    findings: Findings
+
+    @property
+    def volumes(self) -> dict[str, float | None]:
+        """In mL, by "whole", "core", "enhancing", "necrosis", "oedema" and "cavity"."""
+        return self.findings.measurements.volumes
+
+    @property
+    def lesions(self) -> list[Lesion] | None:
+        """The connected pieces of the core, largest first, with `longest.mm`, `perpendicular.mm` and `measurable`."""
+        return self.findings.measurements.lesions
+
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        """Those about the segmentation and its scans."""
+        return self.findings.provenance.warnings
+
+    @property
+    def table(self) -> Table:
+        """A row for each part, region and lesion."""
+        return Table(volume_rows(self.findings.measurements) + lesion_rows(self.findings.measurements), self.warnings)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `glioma measure --json` prints."""
+        return self.findings.as_json()
+
+    def save(self, path: Destination, overwrite: bool = False) -> None:
+        """Write `table` as a .csv file."""
+        self.table.save(path, overwrite)
+
+    def __repr__(self) -> str:
+        return f"{self.table!r}\n{self.findings.provenance}."
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+
+@one_blas_thread()
+def measure(labels: Labels | Volume, scan: Volume | None = None) -> Measured:
+    """Measure each part's volume, and each lesion's perpendicular diameters by RANO 2.0 (doi:10.1200/JCO.23.01059).
+
+    Parameters
+    ----------
+    labels : Labels, str, Path or SimpleITK.Image
+        For a map that does not name its values, use `read_labels` first.
+    scan : str, Path or SimpleITK.Image, optional
+        Any scan in the same space, to tell left from right, if the labels do not know their scans.
+
+    Returns
+    -------
+    Measured
+    """
+    source = None if scan is None else as_volume(scan)
+    image = read_volume(source, "The scan") if isinstance(source, Path) else source
+    return Measured(measure_visit(as_tumour(labels).visit, image))

@@ -1,0 +1,170 @@
+"""Segmenting one study, or a cohort."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import SimpleITK as sitk
+
+from GliomaLib.api.arguments import PathLike, ScansLike, Volume, as_path, one_blas_thread, optional_path, scan_files
+from GliomaLib.api.labels import Labels
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.provenance import Caveat
+from GliomaLib.core.study import Study
+from GliomaLib.core.threads import BATCH_JOBS
+from GliomaLib.imaging.cases import ScanFiles, Scans
+from GliomaLib.imaging.label_files import write_image
+from GliomaLib.imaging.outputs import Destination, Output
+from GliomaLib.segmentation.field import TumourField
+from GliomaLib.segmentation.relabeling import check_theta
+from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
+from GliomaLib.workflows.visits import Visit
+
+if TYPE_CHECKING:
+    from GliomaLib.api.tables import Table
+
+
+@dataclass(frozen=True, repr=False)
+class Segmentation:
+    """A probability field, from which `labels` gives a label map at any θ without computing again."""
+
+    field: TumourField
+    study: Study
+    scans: Scans
+    files: ScanFiles
+    checks: bool
+
+    @property
+    def theta(self) -> float:
+        """The model's default θ."""
+        return self.field.theta
+
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        """Each has a `code` for programs and a `message` for people."""
+        return self.field.warnings
+
+    @property
+    def probability(self) -> sitk.Image:
+        """The map that θ thresholds, from 0 to 1, on the grid of the labels."""
+        return self.field.grid.image(self.field.grid.sample(self.field.probability))
+
+    @property
+    def brain_mask(self) -> sitk.Image:
+        """The mask that was used, on the grid of the labels. Corrected, it can be given to `segment`."""
+        return self.field.grid.image(self.field.grid.sample(self.study.grid.image(self.study.brain)) >= 0.5)
+
+    @property
+    def aligned(self) -> dict[str, sitk.Image]:
+        """The scans as the model saw them, by contrast: aligned, without the skull, on 1 mm voxels."""
+        return {name: self.study.image(name) for name in self.study.channels}
+
+    def labels(self, theta: float | None = None) -> Labels:
+        """The label map, on the grid of T1C, or else of FLAIR or T2.
+
+        Parameters
+        ----------
+        theta : float, optional
+            From 0 to 1. A higher θ never adds a voxel. By default the model's.
+        """
+        visit = Visit(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
+        return Labels(replace(visit, prepared=self.study, belongs=True), self.files)
+
+    def save(self, path: Destination, overwrite: bool = False) -> None:
+        """Write the label map at the default θ, as `Labels.save` does."""
+        self.labels().save(path, overwrite)
+
+    def save_probability(self, path: Destination, overwrite: bool = False) -> None:
+        """Write `probability` as .nii.gz, .nii, .nrrd or .mha."""
+        write_image(self.probability, Output.of(path, overwrite, self.files.files))
+
+    def __repr__(self) -> str:
+        return repr(self.labels())
+
+    def _repr_png_(self) -> bytes:
+        return self.labels()._repr_png_()
+
+
+@one_blas_thread()
+def segment(
+    scans: ScansLike,
+    method: str | None = None,
+    *,
+    model: PathLike | None = None,
+    brain_mask: Volume | None = None,
+    checks: bool = True,
+    progress: Progress = quiet,
+) -> Segmentation:
+    """Segment a glioma in the scans of one study, as they come: unaligned, thick-sliced, with the skull on.
+
+    Parameters
+    ----------
+    scans : str, Path or dict
+        A folder of files named by contrast, or a DICOM study; or files or SimpleITK images by "t1", "t1c", "t2" and
+        "flair". FLAIR or T2 is needed, and T1C for the tumour's parts.
+    method : {"network", "context", "paper"}, optional
+        The neural network (the default), the cascade of boosted trees, or the random forest of Kapás et al.
+        (doi:10.1007/978-3-319-75786-5_12), which needs all four contrasts.
+    model : str or Path, optional
+        A model file from `train_segmentation`.
+    brain_mask : str, Path or SimpleITK.Image, optional
+        Used in place of Glioma's own.
+    checks : bool
+        False skips the input checks that are a judgement.
+    progress : callable, optional
+        Called with the fraction done and the name of the step.
+
+    Returns
+    -------
+    Segmentation
+
+    Raises
+    ------
+    GliomaError
+        For input that cannot be used, with the cause and a remedy.
+    """
+    files = scan_files(scans, brain_mask)
+    read = files.read()
+    options = SegmentOptions(method, optional_path(model), checks)
+    return Segmentation(*segment_with_study(read.images, options, read.brain_mask, progress), read, files, checks)
+
+
+@one_blas_thread()
+def batch(
+    cases: PathLike,
+    out: Destination,
+    method: str | None = None,
+    *,
+    model: PathLike | None = None,
+    theta: float | None = None,
+    jobs: int = BATCH_JOBS,
+    checks: bool = True,
+    overwrite: bool = False,
+    progress: Progress = quiet,
+) -> "Table":
+    """Segment and measure a cohort. A second call runs only the cases that changed or failed.
+
+    Parameters
+    ----------
+    cases : str or Path
+        A folder of case folders, or a CSV table.
+    out : str or Path
+        The folder for the label maps and results.csv.
+    method, model, checks, progress
+        As in `segment`.
+    theta : float, optional
+    jobs : int
+        Cases at once. Each needs about 1 GB.
+    overwrite : bool
+        Replace label maps that were corrected in `out`, too. Otherwise they are kept and measured.
+
+    Returns
+    -------
+    Table
+        The rows of results.csv, with volumes in mL and diameters in mm. A case that fails stops nothing.
+    """
+    from GliomaLib.api.tables import Table
+    from GliomaLib.workflows.batch import run_batch
+
+    check_theta(theta or 0)
+    options = SegmentOptions(method, optional_path(model), checks)
+    return Table(run_batch(as_path(cases), Output.of(out, overwrite), options, theta, jobs, progress))

@@ -1,0 +1,116 @@
+"""What Glioma stores with a label map: its names, its provenance, and enough to tell whether they still apply.
+
+Many tools copy a header onto other voxels. A digest shows that voxels changed. Sample points then tell a correction,
+in which values keep their meaning, from another map or another numbering, to which the names do not belong.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Origin, Provenance
+from GliomaLib.core.roles import Role
+
+_POINTS_PER_VALUE = 24
+_LEAST_POINTS_KEPT = 0.25  # Fraction; a correction may erase a lot.
+_ROLES = {role.key: role for role in Role}
+
+
+@dataclass(frozen=True)
+class Record:
+    roles: dict[int, Role]
+    provenance: Provenance
+    digest: str = ""  # Format 1 has none.
+    points: dict[int, list[list[float]]] | None = None  # LPS mm, by value. A description has no room for them.
+
+    @classmethod
+    def of(cls, labels: LabelMap) -> "Record":
+        cropped = labels.cropped()
+        array, points = sitk.GetArrayViewFromImage(cropped.image), {}
+        for value in cropped.values:
+            voxels = np.flatnonzero(array == value)
+            chosen = np.random.default_rng(0).choice(voxels, _POINTS_PER_VALUE)
+            points[value] = cropped.grid.points(np.transpose(np.unravel_index(chosen, array.shape))).round(2).tolist()
+        return cls(labels.roles, labels.provenance, _digest(cropped), points)
+
+    def as_text(self) -> str:
+        roles = {value: role.key for value, role in self.roles.items()}
+        stored = {"roles": roles, "provenance": self.provenance.as_json(), "digest": self.digest, "points": self.points}
+        return json.dumps(stored, separators=(",", ":"))
+
+    @classmethod
+    def from_text(cls, text: str) -> "Record | None":
+        """None if there is none, or another program has mangled it."""
+        try:
+            stored = json.loads(text)
+            roles = {int(value): _ROLES[key] for value, key in stored["roles"].items()}
+            points = {
+                int(value): np.array(each, float).reshape(-1, 3).tolist() for value, each in stored["points"].items()
+            }
+            return cls(roles, Provenance.from_json(stored["provenance"]), str(stored["digest"]), points)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+    def as_description(self) -> str:
+        """For NIfTI's 80-byte `descrip`, which more tools keep than an extension."""
+        names = " ".join(f"{value}={role.key}" for value, role in self.roles.items())
+        return f"glioma {names}|#{self.digest} {self.provenance.origin}"
+
+    @classmethod
+    def from_description(cls, text: str) -> "Record | None":
+        if not text.startswith("glioma "):
+            return None
+        names, _, made = text.partition("|")
+        roles = {int(value): _ROLES[key] for value, key in re.findall(r"(\d+)=(\w+)", names) if key in _ROLES}
+        if sealed := re.fullmatch(r"#(\w+) ?(\w*)", made):
+            origin = next((origin for origin in Origin if origin == sealed[2]), Origin.UNVERIFIED)
+            return cls(roles, Provenance(origin), sealed[1])
+        # Format 1 has its provenance in words.
+        origin = Origin.CORRECTED if "edited" in made else Origin.UNVERIFIED if made else Origin.EXTERNAL
+        return cls(roles, Provenance(origin, made.removeprefix("edited ").removesuffix("; edited by hand")))
+
+    def names_apply(self, image: sitk.Image, values: Iterable[int]) -> bool:
+        """Whether the values of `image`, an unsigned integer image, still mean what the record says."""
+        if not self.digest:
+            return set(values) <= set(self.roles)
+        if not values or _digest(LabelMap(image, self.roles).cropped()) == self.digest:
+            return True
+        found = self._found_at_points(image)
+        kept = [np.mean(there == value) for value, there in found.items()]
+        renumbered = [np.mean(np.isin(there, list(set(self.roles) - {value}))) for value, there in found.items()]
+        return bool(kept and np.mean(kept) >= _LEAST_POINTS_KEPT and np.greater_equal(kept, renumbered).all())
+
+    def provenance_of(self, labels: LabelMap) -> Provenance:
+        """For the map as it was read, with fixed values: edited, unless it is the very one that was recorded."""
+        if not self.digest:
+            return self.provenance
+        in_place = all((there == value).all() for value, there in self._found_at_points(labels.image).items())
+        same_names = all(labels.roles.get(value) is self.roles.get(value) for value in labels.values)
+        if in_place and same_names and _digest(labels.cropped()) == self.digest:
+            return self.provenance
+        return self.provenance.edited()
+
+    def without_voxels(self) -> "Record":
+        """For a format that is resampled on writing and that no tool edits in place."""
+        return replace(self, digest="", points={})
+
+    def _found_at_points(self, image: sitk.Image) -> dict[int, np.ndarray]:
+        array, grid = sitk.GetArrayViewFromImage(image), Grid.of(image)
+        found = {}
+        for value, points in (self.points or {}).items():
+            indices = np.rint(grid.indices(np.array(points))).astype(int)
+            inside = ((indices >= 0) & (indices < array.shape)).all(axis=1)
+            found[value] = np.where(inside, array[tuple((indices * inside[:, None]).T)], 0)
+        return found
+
+
+def _digest(cropped: LabelMap) -> str:
+    array = sitk.GetArrayViewFromImage(cropped.image).astype(np.uint16)
+    return hashlib.sha256(repr(array.shape).encode() + array.tobytes()).hexdigest()[:10]

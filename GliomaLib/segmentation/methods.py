@@ -1,0 +1,8 @@
+"""The segmentation methods by their stored names, with what users are told that they are."""
+
+METHOD_TITLES = {
+    "network": "Neural network",
+    "context": "Cascade of boosted trees",
+    "paper": "Random forest (Kapás et al.)",
+}
+DEFAULT_METHOD = "context"

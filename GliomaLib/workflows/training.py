@@ -1,0 +1,72 @@
+"""Training a segmentation model of any method, and scoring one."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.provenance import Caveat
+from GliomaLib.errors import GliomaError
+from GliomaLib.evaluation.summaries import Rows
+from GliomaLib.imaging.outputs import Output
+from GliomaLib.segmentation.context.training import train_context_model
+from GliomaLib.segmentation.labelled_cases import LabelledCase
+from GliomaLib.segmentation.methods import METHOD_TITLES
+from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model
+from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
+from GliomaLib.segmentation.random_forest.bagging import ForestSettings
+from GliomaLib.segmentation.random_forest.training import train_paper_model
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    method: str | None = None  # By default the cascade, which needs no PyTorch
+    contrasts: tuple[str, ...] | None = None
+    seed: int = 0
+    forest: ForestSettings = field(default_factory=ForestSettings)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+
+
+def train_segmentation(
+    cases: list[LabelledCase], options: TrainingOptions, progress: Progress = quiet
+) -> SegmentationModel:
+    method, seed = options.method or "context", abs(options.seed)
+    if method not in METHOD_TITLES:
+        raise GliomaError(f"There is no method '{method}'. Choose one of {', '.join(METHOD_TITLES)}.", ("method",))
+    if method == "network":
+        return train_network_model(cases, options.network, options.contrasts, seed, progress)
+    if replace(options.network, checkpoint=None) != NetworkSettings():
+        raise GliomaError("Steps and a model to start from are for the network. Choose that method.", ("method",))
+    if method == "paper":
+        return train_paper_model(cases, options.forest, seed, progress)
+    return train_context_model(cases, options.contrasts, seed, progress)
+
+
+def score_segmentation(
+    cases: list[LabelledCase],
+    options: TrainingOptions,
+    out: Output,
+    folds: int = 1,
+    model_file: Path | None = None,
+    theta: float | None = None,
+    progress: Progress = quiet,
+) -> tuple[Rows, tuple[Caveat, ...]]:
+    """With one fold the shipped or given model, and with more a cross-validation. Returns the summary and warnings."""
+    from GliomaLib.evaluation.segmentation import evaluate_segmentation
+
+    if model_file and folds > 1:
+        raise GliomaError("Cross-validation trains its own models. Leave out the model file.", ("model",))
+    contrasts, seen = options.contrasts or CONTRASTS, set()
+
+    def trainer(training: list[LabelledCase], report: Progress) -> SegmentationModel:
+        if training:
+            model = train_segmentation(training, replace(options, contrasts=contrasts), report)
+        else:
+            model = load_segmentation_model(options.method, model_file)
+        tested = {case.name for case in cases} - {case.name for case in training}
+        seen.update(tested & set(model.training.get("cases", ())))
+        return model
+
+    summary = evaluate_segmentation(cases, trainer, folds, out, theta, contrasts, progress)
+    optimistic = f"The model was trained on {len(seen)} of these cases, so it scores better here than on new ones."
+    return summary, (Caveat("seen-in-training", optimistic),) if seen else ()
