@@ -13,6 +13,8 @@ _CENTRE_BELOW_VERTEX = (32, 39, 46)
 _DOME_HEIGHT = 40  # From the head's widest slice to its vertex
 _HEIGHTS = (0.85, 1.15)  # Times the atlas's
 _PITCH_DEGREES = (-22, 0, 22)
+_STRETCH_LIMITS = (0.5, 1.7)  # A fit that leaves these has failed
+_MIN_SEEN = 0.1  # The same for the fraction of the atlas that meets data
 _BEST_STARTS = 3
 _COARSE_SIGMA, _COARSE_POINTS, _COARSE_STEPS = 1.5, 1200, 20
 _FINE_SIGMA, _FINE_POINTS, _FINE_STEPS = 0.8, 6000, 15
@@ -95,16 +97,17 @@ class _Fit:
         self._seen = seen
 
     def improve(
-        self, matrix: np.ndarray, points: np.ndarray, expected: np.ndarray, steps: int
+        self, start: np.ndarray, points: np.ndarray, expected: np.ndarray, steps: int
     ) -> tuple[np.ndarray, float]:
-        correlation, shape = 0.0, self._seen.shape
+        matrix, correlation, shape = start, 0.0, self._seen.shape
         for _ in range(steps):
             positions = points @ matrix.T
             nearest = np.rint(positions).astype(int)
             flat = np.ravel_multi_index(tuple(nearest.T), shape, mode="clip")
             valid = ((nearest >= 0) & (nearest < shape)).all(axis=1) & self._seen.take(flat)
-            if valid.mean() < 0.1:
-                return matrix, 0.0
+            stretches = np.linalg.svd(matrix[:, :3], compute_uv=False)
+            if valid.mean() < _MIN_SEEN or stretches[-1] < _STRETCH_LIMITS[0] or stretches[0] > _STRETCH_LIMITS[1]:
+                return start, 0.0
             samples, wanted = self._samples[flat[valid]], expected[valid] - expected[valid].mean()
             gradients = samples[:, 1:]
             found = samples[:, 0] + (gradients * (positions - nearest)[valid]).sum(axis=1)
