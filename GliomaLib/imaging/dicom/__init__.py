@@ -2,9 +2,11 @@
 
 from GliomaLib.imaging.dicom.choice import best_series
 from GliomaLib.imaging.dicom.finding import Series, describe_file, dicom_files, find_series, is_dicom, series_at
-from GliomaLib.imaging.dicom.reading import read_series
+from GliomaLib.imaging.dicom.reading import FRAME_OF_REFERENCE, MODALITY, read_series
 
 __all__ = [
+    "FRAME_OF_REFERENCE",
+    "MODALITY",
     "Series",
     "best_series",
     "describe_file",

@@ -12,8 +12,8 @@ from GliomaLib.imaging.dicom import tags
 from GliomaLib.imaging.dicom.finding import Series, file_of, parsing
 from GliomaLib.imaging.dicom.planes import Plane, heights_mm
 from GliomaLib.imaging.limits import check_size, check_voxel_size, itk_path
-from GliomaLib.imaging.volumes import FRAME_OF_REFERENCE, MODALITY
 
+MODALITY, FRAME_OF_REFERENCE = "0008|0060", "0020|0052"  # Metadata keys, as ITK names them
 _MAX_OFFSET_STEPS = 0.1  # How far a slice may lie from its place, in distances between slices
 _ROUNDING_MM = 0.05  # A stack that leans less, from end to end, is upright.
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import reference_contrast
-from GliomaLib.imaging.volumes import FRAME_OF_REFERENCE
+from GliomaLib.imaging.dicom import FRAME_OF_REFERENCE
 
 # The private attribute, as (group, element, creator), that holds a result's provenance and warnings.
 RECORD_TAG = (0x0063, 0x01, "Glioma")

@@ -14,7 +14,6 @@ from GliomaLib.imaging.limits import check_voxel_size
 from GliomaLib.imaging.volumes import itk_formats, nifti
 
 IMAGE_SUFFIXES = (*nifti.SUFFIXES, *itk_formats.SUFFIXES)
-MODALITY, FRAME_OF_REFERENCE = "0008|0060", "0020|0052"  # Metadata keys of a DICOM series, as ITK names them
 RECORD = nifti.RECORD  # The metadata key whose text every format keeps
 
 
