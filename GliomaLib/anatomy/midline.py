@@ -7,13 +7,14 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from GliomaLib.core.contrasts import reference_contrast
-from GliomaLib.core.filters import gaussian
+from GliomaLib.core.filters import WeightedMeans, gaussian
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import brightness, foreground
 from GliomaLib.core.resampling import at_spacing
 from GliomaLib.core.study import Study
 
 MIDLINE_MM = 2.0  # The voxel size at which the plane is sought
+_SHADING_MM = 20.0  # A Gaussian's σ
 FRACTION_FOR_ONE_SIDE = 0.8  # Of a lesion. A large tumour pushes the falx past the plane.
 
 
@@ -95,6 +96,9 @@ def find_midline(scan: sitk.Image) -> Midline:
     """The plane of greatest symmetry in an image of a head or a brain whose background is zero."""
     coarse = at_spacing(scan, MIDLINE_MM)
     array, grid = sitk.GetArrayFromImage(coarse), Grid.of(coarse)
-    plane = midsagittal_plane(np.minimum(brightness(array), 2), foreground(array))
+    values, head = np.minimum(brightness(array), 2), foreground(array)
+    # Without the coil's shading, about which a scan of low contrast may be more symmetric than about its fissure.
+    shading = WeightedMeans(head)(values, _SHADING_MM / MIDLINE_MM)
+    plane = midsagittal_plane(values / np.maximum(shading, 0.1) * head, head)
     normal = grid.direction @ plane.normal[::-1]
     return Midline(normal, float(normal @ grid.points(plane.normal * plane.offset)))

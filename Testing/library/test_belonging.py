@@ -153,9 +153,12 @@ def test_a_name_states_its_tissue(tissue, names):
     assert {name: tissue_in_name(name) for name in names.split()} == dict.fromkeys(names.split(), tissue)
 
 
-def test_a_lone_scan_has_the_midline_of_its_study_whatever_its_background(real_scans):
+def test_a_lone_scan_has_the_midline_of_its_study_whatever_its_background_and_shading(real_scans):
     study = study_of(real_scans)
     distances = midline_of(study).distances(study.grid)
     near = study.brain & (np.abs(distances) < 1)
+    shading = np.exp(study.grid.projected(np.array([0.007, 0.005, 0.005]), 0))
+    shaded = study.grid.image(study.channels["t1c"] * shading)
     for scan in (real_scans["t1c"], sitk.Cast(real_scans["t1c"], sitk.sitkFloat32) - 900):
         assert np.abs(midline_of_scan(scan).distances(study.grid) - distances)[near].max() < 2
+    assert np.abs(midline_of_scan(shaded).distances(study.grid) - distances)[near].mean() < 2

@@ -28,7 +28,7 @@ def test_all_pairs_of_a_patient_are_left_out_together():
 
 
 def test_training_never_learns_that_far_voxels_are_likelier():
-    far = pair_of(CORE | (ellipsoid(GRID, 24) & ~ellipsoid(GRID, 18)))
+    far = pair_of(CORE | ellipsoid(GRID, 9, (0, 24, 0)))
     model = fit_cdm([far], Recipe("S1", "near"))
     weights = dict(zip(model.features, model.weights, strict=False))
     assert weights["distance"] <= 0 and weights["distance-area ratio"] <= 0

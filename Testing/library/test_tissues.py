@@ -89,11 +89,11 @@ def test_a_t1_of_low_contrast_under_a_generous_mask_still_gives_cortex_and_ventr
     study, maps = patient.study, patient.tissues
     lesion = labels.on(study.grid).mask(*Role)
     gm, wm, csf = (study.grid.sample(image) for image in (maps.gm, maps.wm, maps.csf))
-    # The T2 has no say in grey against white, so it is a witness: white matter is its darkest tissue, and then mostly grey.
+    # The T2 has no say in grey against white, so it is a witness: its darkest tissue is white, and the next grey.
     t2, healthy = study.channels["t2"], ndimage.binary_erosion(study.brain, iterations=4) & ~lesion
     darkest, dark, middle, bright = np.percentile(t2[healthy], [5, 30, 55, 80])
     assert (wm > gm)[healthy & (t2 > darkest) & (t2 < dark)].mean() > 0.7
-    assert (gm > wm)[healthy & (t2 > middle) & (t2 < bright)].mean() > 0.5
+    assert (gm > wm)[healthy & (t2 > middle) & (t2 < bright)].mean() > 0.6
     deep = ndimage.binary_erosion(study.brain, iterations=20) & ~lesion
     ventricles = deep & (study.channels["flair"] < 0.5 * np.median(study.channels["flair"][deep]))
     assert ventricles.sum() > 2000
