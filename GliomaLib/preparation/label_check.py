@@ -16,6 +16,7 @@ from GliomaLib.preparation.lone_scan import head_mask
 # The limits were set on the `train` and `low-grade` cases: see docs/measurements.md.
 MIN_FRACTION_INSIDE = 0.5  # Of the labelled voxels. A brain mask may cut away part of a superficial tumour.
 MIN_EDGE_AGREEMENT = {"flair": 0.3, "t1c": 0.3, "t2": 0.15}  # By the contrast that should show the outline
+MIN_OTHER_EDGE_AGREEMENT = 0.4  # For any outline in any contrast: among so many, chance reaches further.
 MIN_BRIGHTNESS_RANK = 0.9  # A rough outline passes if it is this bright among the brain's voxels.
 MAX_GAIN_BY_SWAPPING = 0.1  # In edge agreement, for each label map
 _SMALLEST_JUDGED_ML = 0.5
@@ -52,9 +53,11 @@ def check_labels_fit(labels: LabelMap, study: Study, what: str) -> None:
     _check_inside(labels, study.grid.image(study.brain), what, "the brain of the scans")
     fits = list(label_fits(labels, study, study.channels))
     expected = [fit for fit in fits if fit.expected]
-    if not expected or any(fit.brightness_rank >= MIN_BRIGHTNESS_RANK for fit in expected):
+    if not expected:
         return
-    if max(fit.edge_agreement for fit in fits) < max(MIN_EDGE_AGREEMENT[fit.contrast] for fit in expected):
+    least = max(MIN_EDGE_AGREEMENT[fit.contrast] for fit in expected)
+    shown = any(fit.edge_agreement >= least or fit.brightness_rank >= MIN_BRIGHTNESS_RANK for fit in expected)
+    if not shown and all(fit.edge_agreement < MIN_OTHER_EDGE_AGREEMENT for fit in fits):
         raise failed_check(
             f"{what} outlines nothing that the scans show, so it may be of another patient or visit."
             " Give the scans that it was made on."
