@@ -112,7 +112,7 @@ def test_a_real_tumour_grows_in_the_sri24_maps(glioma, tmp_path):
         "--out",
         tmp_path / "out.nii.gz",
     ]
-    assert "does not say what they mean" in glioma(*common, code=2).err
+    assert "nothing says what" in glioma(*common, code=2).err
     shown = glioma(*common, "--tumour-labels", "1,4", "--oedema-labels", 2, "--comparison", tmp_path / "models.png").out
     assert read_labels(tmp_path / "out.nii.gz").mask(Role.ADDED).sum() == 30_000
     assert all(f"\n{method}" in shown.lower() for method in METHODS)
