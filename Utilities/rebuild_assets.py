@@ -25,12 +25,12 @@ from GliomaLib.imaging.model_files import ASSETS
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import read_table, table_text
 from GliomaLib.preparation import contrast_check
-from GliomaLib.segmentation.context.training import train_context_model
+from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.segmentation.models import save_segmentation_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
-from GliomaLib.segmentation.random_forest.training import train_paper_model
-from GliomaLib.simulation.augmentation import as_from_a_clinic
+from GliomaLib.segmentation.random_forest.training import train_random_forest
+from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 from GliomaLib.workflows.growth_pairs import read_pairs
 
 
@@ -54,7 +54,7 @@ def contrast_descriptions(cases, progress):
 
     def describe(number):
         study, _ = cases[number].load(all_contrasts=True)
-        degraded = as_from_a_clinic(study.channels, np.random.default_rng(number))
+        degraded = with_acquisition_artefacts(study.channels, np.random.default_rng(number))
         return [contrast_check.describe(channels, study.brain) for channels in (study.channels, degraded)]
 
     return in_threads(describe, range(len(cases)), progress, "Describing contrasts")
@@ -68,13 +68,13 @@ def rebuild_contrasts(data, tables, progress):
 
 
 def rebuild_paper(data, tables, progress):
-    model = train_paper_model(training_cases(data, tables), ForestSettings(), progress=progress)
+    model = train_random_forest(training_cases(data, tables), ForestSettings(), progress=progress)
     save_segmentation_model(model, ASSETS / "paper.glioma")
 
 
 def rebuild_context(data, tables, progress):
     save_segmentation_model(
-        train_context_model(training_cases(data, tables), progress=progress), ASSETS / "context.glioma"
+        train_cascade_model(training_cases(data, tables), progress=progress), ASSETS / "context.glioma"
     )
 
 

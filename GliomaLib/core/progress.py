@@ -9,13 +9,13 @@ Progress = Callable[[float, str], None]
 """Called with the share done, from 0 to 1, and the name of the current step."""
 
 
-def quiet(share: float, step: str) -> None:
+def quiet(fraction: float, step: str) -> None:
     """Report to nobody."""
 
 
 def span(progress: Progress, start: float, end: float) -> Progress:
     """The reporter for a part of a job that takes it from `start` to `end`."""
-    return lambda share, step: progress(start + share * (end - start), step)
+    return lambda fraction, step: progress(start + fraction * (end - start), step)
 
 
 def parts(items: Sequence[Item], progress: Progress) -> Iterator[tuple[Item, Progress]]:

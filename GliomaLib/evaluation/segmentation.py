@@ -25,7 +25,7 @@ from GliomaLib.segmentation.labelled_cases import LabelledCase, patient_numbers
 from GliomaLib.segmentation.models import SegmentationModel
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 from GliomaLib.segmentation.random_forest.features import voxel_features
-from GliomaLib.segmentation.random_forest.training import fit_paper_model, sample_voxels
+from GliomaLib.segmentation.random_forest.training import fit_random_forest, sample_voxels
 from GliomaLib.segmentation.relabeling import Prediction, relabel, tumour_fraction
 
 Trainer = Callable[[list[LabelledCase], Progress], SegmentationModel]
@@ -180,7 +180,7 @@ def sweep_paper_forest(
     for (training, test), report in parts(split(cases, 2), progress):
         pools = sample_voxels(training, seed, span(report, 0, 0.1))
         models = [
-            fit_paper_model(pools, [], settings, seed, step)
+            fit_random_forest(pools, [], settings, seed, step)
             for settings, step in parts(variants, span(report, 0.1, 0.4))
         ]
         for case, step in parts(test, span(report, 0.4, 1)):

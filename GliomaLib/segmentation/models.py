@@ -17,8 +17,8 @@ from GliomaLib.segmentation.relabeling import Prediction, Relabeling
 # Imported on demand, so that one method does not wait for another's libraries.
 _CLASSES = {
     "network": ("network", "NetworkModel"),
-    "context": ("context", "ContextModel"),
-    "paper": ("random_forest", "PaperModel"),
+    "context": ("context", "CascadeModel"),
+    "paper": ("random_forest", "RandomForestModel"),
 }
 
 

@@ -18,9 +18,9 @@ def with_bias(array: np.ndarray, strength: float, random: np.random.Generator) -
     return array * np.exp(np.float32(strength) * smooth_field(array.shape, random, knots=3))
 
 
-def with_noise(array: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+def with_noise(array: np.ndarray, relative_deviation: float, random: np.random.Generator) -> np.ndarray:
     """Noise with `share` of the median tissue value as its deviation, where there is tissue."""
-    deviation = np.float32(share * np.median(np.abs(array[array != 0][::7])))
+    deviation = np.float32(relative_deviation * np.median(np.abs(array[array != 0][::7])))
     return array + deviation * random.standard_normal(array.shape, np.float32) * (array != 0)
 
 
@@ -46,7 +46,7 @@ def warped(arrays: list[np.ndarray], voxels: float, random: np.random.Generator)
     return [ndimage.map_coordinates(array, coordinates, order=1) * support for array in arrays]
 
 
-def as_from_a_clinic(channels: dict[str, np.ndarray], random: np.random.Generator) -> dict[str, np.ndarray]:
+def with_acquisition_artefacts(channels: dict[str, np.ndarray], random: np.random.Generator) -> dict[str, np.ndarray]:
     """Each contrast with its own bias field, noise, slice thickness and slight misalignment."""
     degraded = {}
     for name, array in channels.items():

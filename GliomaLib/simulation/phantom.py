@@ -37,18 +37,18 @@ def make_phantom(
     brain = grid.sample(atlas.image("brain")) > 0.5
     # Roughened and sharpened, since an average of many brains has no folds.
     texture = [gaussian(random.standard_normal(grid.shape, np.float32), 1.8 / mm) for _ in TISSUES]
-    shares = np.stack(
+    fractions = np.stack(
         [
             (grid.sample(atlas.image(name)) + 0.01) * np.exp(0.35 * rough / rough.std())
             for name, rough in zip(TISSUES, texture, strict=True)
         ]
     )
-    shares = shares**3 / (shares**3).sum(axis=0) * brain
+    fractions = fractions**3 / (fractions**3).sum(axis=0) * brain
 
     distance = np.sqrt(sum(grid.projected(axis, -offset) ** 2 for axis, offset in zip(np.eye(3), centre, strict=True)))
     lumpy = distance * (1 + 0.1 * smooth_field(grid.shape, random, knots=16))
     regions = {
-        Role.OEDEMA: lumpy < radius * (1.35 + 0.45 * gaussian(shares[2], 2 / mm)),
+        Role.OEDEMA: lumpy < radius * (1.35 + 0.45 * gaussian(fractions[2], 2 / mm)),
         Role.ENHANCING: lumpy < radius,
         Role.NECROSIS: lumpy < 0.62 * radius,
     }
@@ -56,7 +56,9 @@ def make_phantom(
 
     scans = {}
     for index, contrast in enumerate(CONTRASTS):
-        array = 0.6 * np.tensordot(np.array([_TISSUE_LEVELS[name][index] for name in TISSUES], np.float32), shares, 1)
+        array = 0.6 * np.tensordot(
+            np.array([_TISSUE_LEVELS[name][index] for name in TISSUES], np.float32), fractions, 1
+        )
         array += 0.4 * grid.sample(atlas.image(contrast))
         for role, region in regions.items():
             array += gaussian(region, 0.9 / mm) * (
@@ -64,5 +66,5 @@ def make_phantom(
             )
         array = with_noise(with_bias(array * brain, 0.03, random), 0.025, random)
         scans[contrast] = grid.image((np.maximum(500 * array, 1) * brain).astype(np.int16))
-    tissues = {name: grid.image(share.astype(np.float32)) for name, share in zip(TISSUES, shares, strict=True)}
+    tissues = {name: grid.image(fraction.astype(np.float32)) for name, fraction in zip(TISSUES, fractions, strict=True)}
     return Phantom(scans, tissues, LabelMap.from_masks(grid, regions))

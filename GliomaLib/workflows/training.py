@@ -9,13 +9,13 @@ from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows
 from GliomaLib.imaging.outputs import Output
-from GliomaLib.segmentation.context.training import train_context_model
+from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import LabelledCase
 from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
-from GliomaLib.segmentation.random_forest.training import train_paper_model
+from GliomaLib.segmentation.random_forest.training import train_random_forest
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def train_segmentation(
     if replace(options.network, checkpoint=None) != NetworkSettings():
         raise GliomaError("Steps and a model to start from are for the network. Choose that method.", ("method",))
     if method == "paper":
-        return train_paper_model(cases, options.forest, seed, progress)
-    return train_context_model(cases, options.contrasts, seed, progress)
+        return train_random_forest(cases, options.forest, seed, progress)
+    return train_cascade_model(cases, options.contrasts, seed, progress)
 
 
 def score_segmentation(

@@ -10,7 +10,7 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.measures.overlap import dice, sensitivity
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.segmentation.context.cleanup import credible_lesions
+from GliomaLib.segmentation.context.cleanup import keep_confident_lesions
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.segmenting import segment
@@ -93,9 +93,9 @@ def test_a_tumour_beyond_a_short_flair_is_found_from_the_other_contrasts(phantom
 def test_blobs_are_judged_alone():
     grid = centred_grid(80)
     large, small, doubtful = (ellipsoid(grid, radius, (x, 0, 0)) for radius, x in ((14, -22), (5, 5), (9, 27)))
-    share = credible_lesions(np.float32(0.95) * (large | small) + np.float32(0.6) * doubtful)
+    share = keep_confident_lesions(np.float32(0.95) * (large | small) + np.float32(0.6) * doubtful)
     assert np.array_equal(share > 0, large | small)
-    assert not credible_lesions(np.float32(0.6) * doubtful).any()
+    assert not keep_confident_lesions(np.float32(0.6) * doubtful).any()
 
 
 def test_a_wide_doubtful_blob_with_a_sure_centre_is_never_called_no_tumour():
@@ -106,8 +106,8 @@ def test_a_wide_doubtful_blob_with_a_sure_centre_is_never_called_no_tumour():
         ellipsoid(grid, 9, (30, 0, 0)),
     )
     share = np.float32(0.6) * wide + np.float32(0.3) * centre
-    assert np.array_equal(credible_lesions(share) > 0, wide)
-    assert np.array_equal(credible_lesions(share + np.float32(0.9) * clear) > 0, clear)
+    assert np.array_equal(keep_confident_lesions(share) > 0, wide)
+    assert np.array_equal(keep_confident_lesions(share + np.float32(0.9) * clear) > 0, clear)
 
 
 def test_the_midline_follows_a_turned_head(phantom):

@@ -44,7 +44,7 @@ def load_and_use(kind, path):
     if kind == "paper":
         return majority_vote(model.trees, random.uniform(200, 1200, (50, 16)))
     stage = model.cascades[0].stages[0]
-    return stage.forests[0].probability(random.random((len(stage.features), 50), np.float32))
+    return stage.classifiers[0].probability(random.random((len(stage.features), 50), np.float32))
 
 
 @settings(max_examples=300)

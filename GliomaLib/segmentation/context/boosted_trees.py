@@ -12,7 +12,7 @@ _BLOCK = 1 << 17
 
 
 @dataclass(frozen=True)
-class BoostedForest:
+class BoostedTrees:
     """The log-odds of a sample is the sum of its leaves."""
 
     features: np.ndarray  # (trees, depth) int16
@@ -34,16 +34,17 @@ class BoostedForest:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, feature_count: int) -> "BoostedForest":
-        forest = cls(arrays["features"], arrays["thresholds"], arrays["leaves"])
-        trees, depth = forest.features.shape
+        classifier = cls(arrays["features"], arrays["thresholds"], arrays["leaves"])
+        trees, depth = classifier.features.shape
         require(trees > 0 and 0 < depth <= MAX_DEPTH, "a forest has no trees or is too deep")
-        require_array(forest.features, np.int16, (trees, depth), "features")
-        require_array(forest.thresholds, np.float32, (trees, depth), "thresholds")
-        require_array(forest.leaves, np.float16, (trees, 1 << depth), "leaves")
+        require_array(classifier.features, np.int16, (trees, depth), "features")
+        require_array(classifier.thresholds, np.float32, (trees, depth), "thresholds")
+        require_array(classifier.leaves, np.float16, (trees, 1 << depth), "leaves")
         require(
-            forest.features.min() >= 0 and forest.features.max() < feature_count, "a tree asks for no known feature"
+            classifier.features.min() >= 0 and classifier.features.max() < feature_count,
+            "a tree asks for no known feature",
         )
-        return forest
+        return classifier
 
 
 def logistic(log_odds: np.ndarray) -> np.ndarray:
@@ -58,10 +59,10 @@ def leaf_numbers(columns: np.ndarray, features: Sequence[int], thresholds: np.nd
     return leaf
 
 
-def average(forests: Sequence[BoostedForest]) -> BoostedForest:
+def average(classifiers: Sequence[BoostedTrees]) -> BoostedTrees:
     """One forest whose log-odds is the mean of theirs."""
-    return BoostedForest(
-        np.concatenate([forest.features for forest in forests]),
-        np.concatenate([forest.thresholds for forest in forests]),
-        np.concatenate([forest.leaves for forest in forests]) / np.float16(len(forests)),
+    return BoostedTrees(
+        np.concatenate([classifier.features for classifier in classifiers]),
+        np.concatenate([classifier.thresholds for classifier in classifiers]),
+        np.concatenate([classifier.leaves for classifier in classifiers]) / np.float16(len(classifiers)),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from GliomaLib.segmentation.context.boosted_trees import BoostedForest, leaf_numbers, logistic
+from GliomaLib.segmentation.context.boosted_trees import BoostedTrees, leaf_numbers, logistic
 
 BINS = 32
 
@@ -42,14 +42,14 @@ class BinnedSamples:
         return BinnedSamples(self.bins.compress(chosen, axis=1), self.borders)
 
 
-def boost(samples: BinnedSamples, labels: np.ndarray, settings: Boosting, seed: int) -> BoostedForest:
+def boost(samples: BinnedSamples, labels: np.ndarray, settings: Boosting, seed: int) -> BoostedTrees:
     """Fit a forest to boolean `labels`. Questions are chosen on a draw of the samples, leaves are fitted on all."""
     features = np.zeros((settings.trees, settings.depth), np.int16)
     cuts = np.zeros(features.shape, np.uint8)
     leaves = np.zeros((settings.trees, 1 << settings.depth), np.float16)
     if len(labels) == 0:
         leaves[0] = -10  # Never seen, so never predicted.
-        return BoostedForest(features, samples.borders[features, cuts], leaves)
+        return BoostedTrees(features, samples.borders[features, cuts], leaves)
 
     random = np.random.default_rng(seed)
     log_odds = np.zeros(len(labels), np.float32)
@@ -60,15 +60,15 @@ def boost(samples: BinnedSamples, labels: np.ndarray, settings: Boosting, seed: 
         rows = _draw_by_error(error, settings.rows_per_tree, random)
         offered = random.permutation(len(samples.bins))[: settings.features_per_tree]
         drawn = np.stack([samples.bins[feature].take(rows) for feature in offered])
-        chosen, cuts[tree] = _choose_questions(drawn, labels[rows], settings.depth)
+        chosen, cuts[tree] = _choose_splits(drawn, labels[rows], settings.depth)
         features[tree] = offered[chosen]
 
         leaf = leaf_numbers(samples.bins, features[tree].tolist(), cuts[tree]).astype(np.intp)
-        slope = np.bincount(leaf, error, leaves.shape[1])
-        curvature = np.bincount(leaf, probability * (1 - probability), leaves.shape[1])
-        leaves[tree] = settings.rate * np.clip(slope / (curvature + settings.damping), -4, 4)
+        gradient = np.bincount(leaf, error, leaves.shape[1])
+        hessian = np.bincount(leaf, probability * (1 - probability), leaves.shape[1])
+        leaves[tree] = settings.rate * np.clip(gradient / (hessian + settings.damping), -4, 4)
         log_odds += leaves[tree].astype(np.float32).take(leaf)
-    return BoostedForest(features, samples.borders[features, cuts], leaves)
+    return BoostedTrees(features, samples.borders[features, cuts], leaves)
 
 
 def _draw_by_error(error: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -77,7 +77,7 @@ def _draw_by_error(error: np.ndarray, count: int, random: np.random.Generator) -
     return np.flatnonzero(random.random(len(size), np.float32) * max(size.sum() / count, size.max()) < size)
 
 
-def _choose_questions(bins: np.ndarray, labels: np.ndarray, depth: int) -> tuple[list[int], list[int]]:
+def _choose_splits(bins: np.ndarray, labels: np.ndarray, depth: int) -> tuple[list[int], list[int]]:
     """The best feature and cut for each level in turn.
 
     Rows were drawn in proportion to their error, so a leaf's gradient is its positives minus its negatives, and its

@@ -7,12 +7,12 @@ import numpy as np
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.threads import THREADS, in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.segmentation.context.boosted_trees import BoostedForest
+from GliomaLib.segmentation.context.boosted_trees import BoostedTrees
 from GliomaLib.segmentation.context.features.stages import Context, Table, first_table, on_fine_grid
-from GliomaLib.segmentation.context.scan import Scan
+from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
 
 STEPS = ("Finding the tumour", "Weighing its surroundings", "Tracing its edges")
-_SURELY_NORMAL = 0.02
+_MIN_PROBABILITY_FOR_PARTS = 0.02
 
 
 @dataclass(frozen=True)
@@ -20,31 +20,31 @@ class Stage:
     """Its forests ask in turn: tumour or not; if so, enhancing or not; if not, necrosis or oedema."""
 
     features: tuple[str, ...]
-    forests: tuple[BoostedForest, ...]
+    classifiers: tuple[BoostedTrees, ...]
 
-    def beliefs(self, table: Table, voxels: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+    def predict(self, table: Table, voxels: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
         """The probability of each nested region as a volume, from the table's rows for `voxels`."""
         if unknown := set(self.features) - set(table):
             raise GliomaError(
                 f"The model file is damaged: it asks for the unknown feature '{min(unknown)}'."
                 " Restore it or train it again."
             )
-        volumes = [np.zeros(shape, np.float32) for _ in self.forests]
+        volumes = [np.zeros(shape, np.float32) for _ in self.classifiers]
         pieces = THREADS * (1 + len(voxels) // (THREADS << 17))
         ends = np.linspace(0, len(voxels), pieces + 1).astype(int)
 
-        def judge(rows: slice) -> None:
+        def classify(rows: slice) -> None:
             columns = np.stack([table[name][rows] for name in self.features], dtype=np.float32)
-            whole = self.forests[0].probability(columns)
+            whole = self.classifiers[0].probability(columns)
             volumes[0].put(voxels[rows], whole)
-            if len(self.forests) > 1:
-                possible = whole > _SURELY_NORMAL
+            if len(self.classifiers) > 1:
+                possible = whole > _MIN_PROBABILITY_FOR_PARTS
                 columns, where, whole = columns.compress(possible, axis=1), voxels[rows][possible], whole[possible]
-                enhancing, necrosis = (forest.probability(columns) for forest in self.forests[1:])
+                enhancing, necrosis = (classifier.probability(columns) for classifier in self.classifiers[1:])
                 volumes[1].put(where, whole * (enhancing + (1 - enhancing) * necrosis))
                 volumes[2].put(where, whole * enhancing)
 
-        in_threads(judge, map(slice, ends[:-1], ends[1:]))
+        in_threads(classify, map(slice, ends[:-1], ends[1:]))
         return volumes
 
 
@@ -55,35 +55,35 @@ class Cascade:
     contrasts: tuple[str, ...]
     stages: tuple[Stage, ...]
 
-    def beliefs(self, scan: Scan, progress: Progress = quiet) -> list[np.ndarray]:
+    def predict(self, study: NormalizedStudy, progress: Progress = quiet) -> list[np.ndarray]:
         """The probability of each nested region at 1 mm."""
-        scan = scan.only(self.contrasts)
-        beliefs: list[np.ndarray] = []
+        study = study.only(self.contrasts)
+        probabilities: list[np.ndarray] = []
         for index, stage in enumerate(self.stages):
             progress(index / len(self.stages), STEPS[index])
-            beliefs = Task(scan, index, beliefs).answer(stage)
-        return beliefs
+            probabilities = StageInput(study, index, probabilities).predict(stage)
+        return probabilities
 
 
-class Task:
+class StageInput:
     """What one stage has to judge in one scan, given the beliefs of the stage before."""
 
-    def __init__(self, scan: Scan, stage_index: int, beliefs: list[np.ndarray]) -> None:
-        self.scan, self.stage_index, self.context = scan, stage_index, Context(scan, beliefs)
+    def __init__(self, study: NormalizedStudy, stage_index: int, probabilities: list[np.ndarray]) -> None:
+        self.study, self.stage_index, self.context = study, stage_index, Context(study, probabilities)
         if stage_index == 0:
-            mask = scan.coarse_brain
+            mask = study.coarse_brain
         elif stage_index == 1:
-            mask = self.context.near
+            mask = self.context.near_tumour
         else:
-            mask = on_fine_grid(self.context.near) & scan.fine_brain
+            mask = on_fine_grid(self.context.near_tumour) & study.fine_brain
         self.shape, self.voxels = mask.shape, np.flatnonzero(mask)
 
     def table(self, voxels: np.ndarray) -> Table:
         if self.stage_index == 0:
-            return first_table(self.scan, voxels)
+            return first_table(self.study, voxels)
         return self.context.coarse_table(voxels) if self.stage_index == 1 else self.context.fine_table(voxels)
 
-    def answer(self, stage: Stage) -> list[np.ndarray]:
+    def predict(self, stage: Stage) -> list[np.ndarray]:
         if len(self.voxels) == 0:
-            return [np.zeros(self.shape, np.float32) for _ in stage.forests]
-        return stage.beliefs(self.table(self.voxels), self.voxels, self.shape)
+            return [np.zeros(self.shape, np.float32) for _ in stage.classifiers]
+        return stage.predict(self.table(self.voxels), self.voxels, self.shape)

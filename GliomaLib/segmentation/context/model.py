@@ -12,17 +12,17 @@ from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, nested, require, under
-from GliomaLib.segmentation.context.boosted_trees import BoostedForest
+from GliomaLib.segmentation.context.boosted_trees import BoostedTrees
 from GliomaLib.segmentation.context.cascade import STEPS, Cascade, Stage
-from GliomaLib.segmentation.context.cleanup import credible_lesions, name_parts
-from GliomaLib.segmentation.context.scan import Scan
+from GliomaLib.segmentation.context.cleanup import keep_confident_lesions, label_parts
+from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
 
 _FULL_COVERAGE = 0.95
 
 
 @dataclass(frozen=True)
-class ContextModel:
+class CascadeModel:
     method: ClassVar[str] = "context"
     cascades: tuple[Cascade, ...]  # The best first
     relabeling: Relabeling
@@ -34,11 +34,11 @@ class ContextModel:
     def usable(self, available: Collection[str]) -> tuple[str, ...]:
         if cascade := self._cascade(available):
             return cascade.contrasts
-        least = [
+        minimal_sets = [
             c.contrasts for c in self.cascades if not any(set(o.contrasts) < set(c.contrasts) for o in self.cascades)
         ]
         raise GliomaError(
-            f"The model needs {' or '.join(map(listed, least))}, but was given {listed(available) or 'no scans'}."
+            f"The model needs {' or '.join(map(listed, minimal_sets))}, but was given {listed(available) or 'no scans'}."
             " Add what is missing."
         )
 
@@ -46,47 +46,51 @@ class ContextModel:
         contrasts = self.usable(study.channels)
         cascade = self._cascade(contrasts)
         assert cascade is not None
-        scan = Scan.of({name: study.channels[name] for name in contrasts}, study.brain)
-        beliefs = cascade.beliefs(scan, progress)
-        notes = self._cover_gaps(study, scan, beliefs)
+        normalized = NormalizedStudy.of({name: study.channels[name] for name in contrasts}, study.brain)
+        probabilities = cascade.predict(normalized, progress)
+        notes = self._fill_coverage_gaps(study, normalized, probabilities)
 
-        share = np.zeros(study.brain.shape, np.float32)
-        parts = np.zeros(share.shape, np.uint8) if len(beliefs) > 1 else None
-        if beliefs[0].any():
-            box = bounding_box(beliefs[0] > 0, self.relabeling.cube)
-            share[box] = credible_lesions(tumour_fraction(beliefs[0][box], study.brain[box], self.relabeling.cube))
+        fraction = np.zeros(study.brain.shape, np.float32)
+        parts = np.zeros(fraction.shape, np.uint8) if len(probabilities) > 1 else None
+        if probabilities[0].any():
+            box = bounding_box(probabilities[0] > 0, self.relabeling.cube)
+            fraction[box] = keep_confident_lesions(
+                tumour_fraction(probabilities[0][box], study.brain[box], self.relabeling.cube)
+            )
             if parts is not None:
-                parts[box] = name_parts([belief[box] for belief in beliefs], share[box])
-        return Prediction(share, beliefs[0] > 0.5, parts, contrasts, tuple(notes))
+                parts[box] = label_parts([probability[box] for probability in probabilities], fraction[box])
+        return Prediction(fraction, probabilities[0] > 0.5, parts, contrasts, tuple(notes))
 
-    def _cover_gaps(self, study: Study, scan: Scan, beliefs: list[np.ndarray]) -> list[str]:
+    def _fill_coverage_gaps(
+        self, study: Study, normalized: NormalizedStudy, probabilities: list[np.ndarray]
+    ) -> list[str]:
         """Where a scan stops short of the brain, take the beliefs of a cascade that does without it."""
         coverage = {
-            name: np.count_nonzero(study.channels[name]) / np.count_nonzero(study.brain) for name in scan.channels
+            name: np.count_nonzero(study.channels[name]) / np.count_nonzero(study.brain) for name in normalized.channels
         }
-        short = [name for name, share in coverage.items() if share < _FULL_COVERAGE]
+        short = [name for name, covered in coverage.items() if covered < _FULL_COVERAGE]
         if not short:
             return []
-        other = self._cascade([name for name in scan.channels if name not in short])
+        other = self._cascade([name for name in normalized.channels if name not in short])
         if other is None:
             return []
         gaps = np.logical_or.reduce([study.channels[name] == 0 for name in short])
-        second = other.beliefs(scan)
-        for index, belief in enumerate(beliefs):
-            belief[gaps] = second[index][gaps] if index < len(second) else 0
+        second = other.predict(normalized)
+        for index, probability in enumerate(probabilities):
+            probability[gaps] = second[index][gaps] if index < len(second) else 0
         return [f"Where {listed(short)} stops short, the brain was judged from {listed(other.contrasts)}."]
 
     def stored(self) -> tuple[Metadata, Arrays]:
         arrays: Arrays = {}
         for index, cascade in enumerate(self.cascades):
             for number, stage in enumerate(cascade.stages):
-                for question, forest in enumerate(stage.forests):
-                    arrays |= nested(f"{index}/{number}/{question}", forest.to_arrays())
+                for decision, classifier in enumerate(stage.classifiers):
+                    arrays |= nested(f"{index}/{number}/{decision}", classifier.to_arrays())
         cascades = [{"inputs": c.contrasts, "features": [stage.features for stage in c.stages]} for c in self.cascades]
         return {"cascades": cascades, **self.relabeling.stored(), "training": self.training}, arrays
 
     @classmethod
-    def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "ContextModel":
+    def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "CascadeModel":
         cascades = []
         for index, stored in enumerate(metadata["cascades"]):
             contrasts = tuple(stored["inputs"])
@@ -98,12 +102,13 @@ class ContextModel:
             stages = []
             for number, features in enumerate(stored["features"]):
                 require(all(isinstance(name, str) for name in features), "a feature has no name")
-                forests = [
-                    under(f"{index}/{number}/{question}", arrays) for question in range(3 if "t1c" in contrasts else 1)
+                classifiers = [
+                    under(f"{index}/{number}/{decision}", arrays) for decision in range(3 if "t1c" in contrasts else 1)
                 ]
                 stages.append(
                     Stage(
-                        tuple(features), tuple(BoostedForest.from_arrays(forest, len(features)) for forest in forests)
+                        tuple(features),
+                        tuple(BoostedTrees.from_arrays(classifier, len(features)) for classifier in classifiers),
                     )
                 )
             cascades.append(Cascade(contrasts, tuple(stages)))

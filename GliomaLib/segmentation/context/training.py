@@ -11,14 +11,14 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans
+from GliomaLib.segmentation.context.augmentation import stretched, with_other_conspicuity, with_second_lesion
 from GliomaLib.segmentation.context.boosting import Boosting
-from GliomaLib.segmentation.context.model import ContextModel
-from GliomaLib.segmentation.context.scan import Scan
+from GliomaLib.segmentation.context.model import CascadeModel
+from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
 from GliomaLib.segmentation.context.stage_training import Example, StagePlan, train_cascade
-from GliomaLib.segmentation.context.variation import stretched, with_other_conspicuity, with_second_lesion
 from GliomaLib.segmentation.labelled_cases import LabelledCase, patient_numbers
 from GliomaLib.segmentation.relabeling import Relabeling
-from GliomaLib.simulation.augmentation import as_from_a_clinic
+from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 
 RELABELING = Relabeling(cube=3, theta=0.45)
 # In the order of preference. Any subset with FLAIR or T2 holds one of them.
@@ -37,16 +37,16 @@ PLANS = (
     StagePlan(voxels_per_scan=5000, folds=5, boosting=Boosting(trees=150, rate=0.1)),
     StagePlan(voxels_per_scan=6000, folds=1, boosting=Boosting(trees=300, rate=0.06)),
 )
-_SHARE_WITH_SECOND_LESION = 0.3
+_SECOND_LESION_PROBABILITY = 0.3
 
 
-def train_context_model(
+def train_cascade_model(
     cases: Sequence[LabelledCase],
     contrasts: tuple[str, ...] | None = None,
     seed: int = 0,
     progress: Progress = quiet,
     plans: Sequence[StagePlan] = PLANS,
-) -> ContextModel:
+) -> CascadeModel:
     """A cascade for `contrasts` alone, or for each set that all the cases have."""
     patients = patient_numbers(list(cases))
     if len(set(patients)) < 2:
@@ -68,7 +68,7 @@ def train_context_model(
     cascades = tuple(
         train_cascade(examples, each, plans, seed, report) for each, report in parts(sets, span(progress, 0.1, 1))
     )
-    return ContextModel(
+    return CascadeModel(
         cascades,
         RELABELING,
         {"seed": seed, "cases": [case.name for case in cases], "stages": [asdict(plan) for plan in plans]},
@@ -85,16 +85,16 @@ def _examples(case: LabelledCase, patient: int, contrasts: tuple[str, ...], seed
             ("necrosis_labels", "oedema_labels", "enhancing_labels", "table"),
         )
     labels = labels.on(study.grid)
-    depth = np.add.reduce(
+    classes = np.add.reduce(
         [labels.mask(*roles) for roles in (TUMOUR_ROLES, CORE_ROLES, (Role.ENHANCING,))], dtype=np.uint8
     )
 
     random = np.random.default_rng(seed)
-    channels, varied = stretched(study.channels, depth, random)
-    if random.random() < _SHARE_WITH_SECOND_LESION:
+    channels, varied = stretched(study.channels, classes, random)
+    if random.random() < _SECOND_LESION_PROBABILITY:
         channels, varied = with_second_lesion(channels, varied, random)
     brain = 2 * sum(array != 0 for array in channels.values()) >= len(channels)
-    channels = as_from_a_clinic(with_other_conspicuity(channels, varied, random), random)
-    return Example(Scan.of(study.channels, study.brain), depth, patient), Example(
-        Scan.of(channels, np.asarray(brain)), varied, patient
+    channels = with_acquisition_artefacts(with_other_conspicuity(channels, varied, random), random)
+    return Example(NormalizedStudy.of(study.channels, study.brain), classes, patient), Example(
+        NormalizedStudy.of(channels, np.asarray(brain)), varied, patient
     )

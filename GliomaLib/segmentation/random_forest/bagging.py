@@ -44,11 +44,11 @@ def grow_forest(
     from joblib import Parallel, delayed
 
     random = np.random.default_rng(seed)
-    share = settings.negative_share
-    size = int(min(settings.samples, len(negatives) / share, len(positives) / (1 - share)))
+    negative_fraction = settings.negative_share
+    size = int(min(settings.samples, len(negatives) / negative_fraction, len(positives) / (1 - negative_fraction)))
     if size < 2 * settings.trees:
         raise GliomaError("The training cases have too few tumour or normal voxels. Add cases, and check their labels.")
-    counts = (round(size * share), size - round(size * share))
+    counts = (round(size * negative_fraction), size - round(size * negative_fraction))
     pools = zip((negatives, positives), counts, strict=True)
     samples = np.concatenate([pool[random.choice(len(pool), count, replace=False)] for pool, count in pools])
     labels = np.repeat([False, True], counts)

@@ -18,7 +18,7 @@ from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fra
 
 
 @dataclass(frozen=True)
-class PaperModel:
+class RandomForestModel:
     method: ClassVar[str] = "paper"
     trees: list[Tree]
     relabeling: Relabeling
@@ -54,7 +54,7 @@ class PaperModel:
         return metadata, trees_to_arrays(self.trees)
 
     @classmethod
-    def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "PaperModel":
+    def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "RandomForestModel":
         require(tuple(metadata["features"]) == FEATURE_NAMES, "its features are not the paper's")
         return cls(
             trees_from_arrays(arrays, len(FEATURE_NAMES)), Relabeling.from_stored(metadata), dict(metadata["training"])

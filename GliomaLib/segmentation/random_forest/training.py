@@ -11,7 +11,7 @@ from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.labelled_cases import LabelledCase
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings, grow_forest
 from GliomaLib.segmentation.random_forest.features import voxel_features
-from GliomaLib.segmentation.random_forest.model import PaperModel
+from GliomaLib.segmentation.random_forest.model import RandomForestModel
 from GliomaLib.segmentation.relabeling import Relabeling
 
 KEPT_NEGATIVES = 0.1
@@ -34,20 +34,20 @@ def sample_voxels(
     return np.concatenate(negatives), np.concatenate(positives)
 
 
-def fit_paper_model(
+def fit_random_forest(
     pools: tuple[np.ndarray, np.ndarray],
     names: list[str],
     settings: ForestSettings,
     seed: int,
     progress: Progress = quiet,
-) -> PaperModel:
+) -> RandomForestModel:
     forest = grow_forest(*pools, settings, seed, progress)
     tested = {"out_of_bag_voxels": forest.out_of_bag_count, "out_of_bag_accuracy": forest.out_of_bag_accuracy}
-    return PaperModel(forest.trees, RELABELING, {**asdict(settings), "seed": seed, "cases": names, **tested})
+    return RandomForestModel(forest.trees, RELABELING, {**asdict(settings), "seed": seed, "cases": names, **tested})
 
 
-def train_paper_model(
+def train_random_forest(
     cases: Sequence[LabelledCase], settings: ForestSettings, seed: int = 0, progress: Progress = quiet
-) -> PaperModel:
+) -> RandomForestModel:
     pools = sample_voxels(cases, seed, span(progress, 0, 0.8))
-    return fit_paper_model(pools, [case.name for case in cases], settings, seed, span(progress, 0.8, 1))
+    return fit_random_forest(pools, [case.name for case in cases], settings, seed, span(progress, 0.8, 1))

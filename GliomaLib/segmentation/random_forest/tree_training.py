@@ -10,7 +10,7 @@ Criterion = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From labels sorted along each feature (features, n) and a table of k·log k, the cost of each of the n - 1 cuts."""
 
 
-def information_gain(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
+def child_entropy(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
     """The entropy left in the two children, times n: least where the gain is greatest."""
     count = labels.shape[1]
     sizes, positives = np.arange(1, count), labels.cumsum(axis=1)
@@ -29,10 +29,10 @@ def equation_1(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
     return np.broadcast_to(k_log_k[sizes] + k_log_k[count - sizes] - k_log_k[count], (len(labels), count - 1))
 
 
-CRITERIA: dict[str, Criterion] = {"gain": information_gain, "printed": equation_1}
+CRITERIA: dict[str, Criterion] = {"gain": child_entropy, "printed": equation_1}
 
 
-def grow_tree(samples: np.ndarray, labels: np.ndarray, criterion: Criterion = information_gain) -> Tree:
+def grow_tree(samples: np.ndarray, labels: np.ndarray, criterion: Criterion = child_entropy) -> Tree:
     """Split `samples` (n, features) until each leaf is pure or holds identical vectors."""
     columns = np.ascontiguousarray(samples.T, np.float32)
     counts = np.arange(len(labels) + 1)

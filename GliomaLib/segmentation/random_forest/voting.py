@@ -11,7 +11,7 @@ from GliomaLib.segmentation.random_forest.tree import Tree
 
 _BLOCK = 1 << 16
 # After this many trees, a sample is settled if its minority has at most this many votes.
-_EARLY_VERDICTS = {12: 0, 24: 3, 40: 9, 60: 18, 90: 34}
+_EARLY_STOPS = {12: 0, 24: 3, 40: 9, 60: 18, 90: 34}
 
 
 def majority_vote(
@@ -22,17 +22,17 @@ def majority_vote(
 
     def vote(start: int) -> np.ndarray:
         block = np.ascontiguousarray(samples[start : start + _BLOCK], np.float32)
-        verdict, rows, votes = np.zeros(len(block), bool), np.arange(len(block)), np.zeros(len(block), np.int32)
+        positive, rows, votes = np.zeros(len(block), bool), np.arange(len(block)), np.zeros(len(block), np.int32)
         for count, tree in enumerate(compiled, 1):
             votes += tree.votes(block)
-            if shortcut and count in _EARLY_VERDICTS:
-                verdict[rows] = 2 * votes > count
-                unsettled = np.minimum(votes, count - votes) > _EARLY_VERDICTS[count]
-                block, rows, votes = block[unsettled], rows[unsettled], votes[unsettled]
+            if shortcut and count in _EARLY_STOPS:
+                positive[rows] = 2 * votes > count
+                undecided = np.minimum(votes, count - votes) > _EARLY_STOPS[count]
+                block, rows, votes = block[undecided], rows[undecided], votes[undecided]
                 if len(rows) == 0:
                     break
-        verdict[rows] = 2 * votes > len(compiled)
-        return verdict
+        positive[rows] = 2 * votes > len(compiled)
+        return positive
 
     blocks = in_threads(vote, range(0, len(samples), _BLOCK), progress, "Classifying voxels")
     return np.concatenate([np.zeros(0, bool), *blocks])

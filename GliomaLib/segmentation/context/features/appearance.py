@@ -24,18 +24,18 @@ def enhancement_slope(channels: dict[str, np.ndarray], tissue: np.ndarray) -> fl
     return float(before @ after / (before @ before + 1e-6))
 
 
-def position_features(brain: WeightedMeans, plane: Plane) -> Features:
+def position_features(brain: WeightedMeans, midline: Plane) -> Features:
     shape = brain.weights.shape
-    yield "midline", np.abs(plane.distances(shape))
+    yield "midline", np.abs(midline.distances(shape))
     for mm in (2, 6, 16):
         yield f"depth {mm}", brain.density(mm / 2)
     for axis, name in enumerate(("height", "back")):
         mass = brain.weights.sum(axis=(1 - axis, 2))
-        share = np.expand_dims(mass.cumsum() / mass.sum(), (1 - axis, 2))
-        yield name, np.broadcast_to(share.astype(np.float32), shape)
+        fraction = np.expand_dims(mass.cumsum() / mass.sum(), (1 - axis, 2))
+        yield name, np.broadcast_to(fraction.astype(np.float32), shape)
 
 
-def second_view(name: str, values: np.ndarray, brain: WeightedMeans, mirror: np.ndarray) -> Features:
+def summary_features(name: str, values: np.ndarray, brain: WeightedMeans, mirror: np.ndarray) -> Features:
     """A contrast's main features with, or without, bias correction: each fails on some scans, but not the same."""
     narrow, wide = brain(values, 1), brain(values, 2.5)
     yield f"{name} mean 2", narrow

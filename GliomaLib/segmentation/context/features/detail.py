@@ -16,6 +16,6 @@ def detail_features(name: str, values: np.ndarray, brain: WeightedMeans) -> Feat
     yield f"{name} fine minimum", over_cube(values, np.minimum)
 
 
-def interpolated_belief(name: str, belief: np.ndarray) -> Features:
-    yield f"{name} fine", double(belief)
-    yield f"{name} fine mean 2", double(gaussian(belief, 1))
+def upsampled_probability_features(name: str, probability: np.ndarray) -> Features:
+    yield f"{name} fine", double(probability)
+    yield f"{name} fine mean 2", double(gaussian(probability, 1))

@@ -13,14 +13,18 @@ from GliomaLib.segmentation.context.features.appearance import (
     appearance_features,
     enhancement_slope,
     position_features,
-    second_view,
+    summary_features,
     with_enhancement,
 )
-from GliomaLib.segmentation.context.features.detail import detail_features, interpolated_belief
-from GliomaLib.segmentation.context.features.levelling import Levelling, fine_box
-from GliomaLib.segmentation.context.features.own_classifier import fit_own_classifier, own_opinion
-from GliomaLib.segmentation.context.features.surroundings import belief_features, lesion_features, standing_features
-from GliomaLib.segmentation.context.scan import Scan
+from GliomaLib.segmentation.context.features.detail import detail_features, upsampled_probability_features
+from GliomaLib.segmentation.context.features.intensity_correction import IntensityCorrection, fine_box
+from GliomaLib.segmentation.context.features.patient_classifier import fit_patient_classifier, patient_probability
+from GliomaLib.segmentation.context.features.surroundings import (
+    lesion_features,
+    probability_features,
+    relative_intensity_features,
+)
+from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
 
 REGIONS = ("whole", "core", "enhancing")
 """Nested regions. Beliefs are lists of their probabilities, in this order; without T1C, of the first alone."""
@@ -44,20 +48,24 @@ def on_fine_grid(coarse: np.ndarray) -> np.ndarray:
     return coarse.repeat(2, axis=2).repeat(2, axis=1).repeat(2, axis=0)
 
 
-def first_table(scan: Scan, voxels: np.ndarray) -> Table:
+def first_table(study: NormalizedStudy, voxels: np.ndarray) -> Table:
     """Stage one: appearance alone, for flat indices on the 2 mm grid."""
-    brain = WeightedMeans(scan.coarse_brain)
-    mirror = scan.plane.mirrored_voxels(scan.coarse_brain.shape)
+    brain = WeightedMeans(study.coarse_brain)
+    mirror = study.midline.mirrored_voxels(study.coarse_brain.shape)
 
-    def corrected(name: str) -> Features:
-        levelled = Levelling.of(scan.channels[name], brain, local=False).coarse(scan.channels[name])
-        yield from second_view(f"{name} corrected", levelled, brain, mirror)
+    def corrected_features(name: str) -> Features:
+        corrected = IntensityCorrection.of(study.channels[name], brain, remove_residual=False).coarse(
+            study.channels[name]
+        )
+        yield from summary_features(f"{name} corrected", corrected, brain, mirror)
 
-    channels = with_enhancement(scan.coarse, enhancement_slope(scan.coarse, scan.coarse_brain))
+    channels = with_enhancement(study.coarse, enhancement_slope(study.coarse, study.coarse_brain))
     groups = [appearance_features(name, values, brain, mirror) for name, values in channels.items()]
-    table = _gather(([*groups, *map(corrected, scan.channels), position_features(brain, scan.plane)], voxels))
+    table = _gather(
+        ([*groups, *map(corrected_features, study.channels), position_features(brain, study.midline)], voxels)
+    )
     return table | {
-        f"{name} brightness": table[f"{name} mean 2"] * channel.spread for name, channel in scan.channels.items()
+        f"{name} brightness": table[f"{name} mean 2"] * channel.spread for name, channel in study.channels.items()
     }
 
 
@@ -65,32 +73,38 @@ def first_table(scan: Scan, voxels: np.ndarray) -> Table:
 class Context:
     """A scan together with a stage's beliefs about it, on the 2 mm grid."""
 
-    scan: Scan
-    beliefs: list[np.ndarray]
+    study: NormalizedStudy
+    probabilities: list[np.ndarray]
 
     @cached_property
-    def near(self) -> np.ndarray:
+    def near_tumour(self) -> np.ndarray:
         """The 2 mm voxels that are worth another look."""
-        whole = self.beliefs[0]
-        return ((gaussian(whole, 1.0) > 0.06) | (gaussian(whole > 0.5, 2.5) > 0.04)) & self.scan.coarse_brain
+        whole = self.probabilities[0]
+        return ((gaussian(whole, 1.0) > 0.06) | (gaussian(whole > 0.5, 2.5) > 0.04)) & self.study.coarse_brain
 
     def coarse_table(self, voxels: np.ndarray) -> Table:
         """Stage two, for flat indices of `near` voxels."""
-        scan, local = self.scan, _Locale(self)
-        brain, mirror = WeightedMeans(scan.coarse_brain), scan.plane.mirrored_voxels(scan.coarse_brain.shape)
-        wide = [appearance_features(name, values, brain, mirror) for name, values in local.channels.items()]
-        wide += [second_view(f"{name} uncorrected", values, brain, mirror) for name, values in scan.coarse.items()]
+        study, patient = self.study, _PatientStatistics(self)
+        brain, mirror = WeightedMeans(study.coarse_brain), study.midline.mirrored_voxels(study.coarse_brain.shape)
+        wide = [appearance_features(name, values, brain, mirror) for name, values in patient.channels.items()]
         wide += [
-            position_features(brain, scan.plane),
-            iter([("whole in mirror", gaussian(self.beliefs[0], 2).take(mirror))]),
+            summary_features(f"{name} uncorrected", values, brain, mirror) for name, values in study.coarse.items()
+        ]
+        wide += [
+            position_features(brain, study.midline),
+            iter([("whole in mirror", gaussian(self.probabilities[0], 2).take(mirror))]),
         ]
 
-        channels = {name: values[local.box] for name, values in local.channels.items()}
-        boxed = local.belief_groups() + local.opinions(channels, self.near[local.box], local.brain, (1, 2))
-        boxed += [_standing(name, values, local.tissue_means[name]) for name, values in channels.items()]
-        table = _gather((boxed, _within(np.unravel_index(voxels, scan.coarse_brain.shape), local.box)), (wide, voxels))
+        channels = {name: values[patient.box] for name, values in patient.channels.items()}
+        boxed = patient.probability_groups() + patient.classifier_groups(
+            channels, self.near_tumour[patient.box], patient.brain, (1, 2)
+        )
+        boxed += [_relative_intensities(name, values, patient.tissue_means[name]) for name, values in channels.items()]
+        table = _gather(
+            (boxed, _within(np.unravel_index(voxels, study.coarse_brain.shape), patient.box)), (wide, voxels)
+        )
         return table | {
-            f"{name} brightness": table[f"{name} mean 2"] * local.levellings[name].spread for name in scan.channels
+            f"{name} brightness": table[f"{name} mean 2"] * patient.corrections[name].spread for name in study.channels
         }
 
     def fine_table(self, voxels: np.ndarray) -> Table:
@@ -98,63 +112,72 @@ class Context:
 
         It sees only what is close by. Given the wide features too, it learned patients by heart and scored lower.
         """
-        scan, local = self.scan, _Locale(self)
-        box, indices = local.box, np.unravel_index(voxels, scan.fine_brain.shape)
-        brain = WeightedMeans(scan.fine_brain[fine_box(box)])
-        levelled = in_threads(
-            lambda name: local.levellings[name].fine(scan.channels[name], box) * brain.weights, scan.channels
+        study, patient = self.study, _PatientStatistics(self)
+        box, indices = patient.box, np.unravel_index(voxels, study.fine_brain.shape)
+        brain = WeightedMeans(study.fine_brain[fine_box(box)])
+        corrected = in_threads(
+            lambda name: patient.corrections[name].fine(study.channels[name], box) * brain.weights, study.channels
         )
-        channels = with_enhancement(dict(zip(scan.channels, levelled, strict=True)), local.slope)
+        channels = with_enhancement(dict(zip(study.channels, corrected, strict=True)), patient.slope)
         fine = [detail_features(name, values, brain) for name, values in channels.items()]
-        fine += local.opinions(channels, on_fine_grid(self.near[box]), brain, (1, 2.5))
-        fine += [interpolated_belief(name, belief) for name, belief in zip(REGIONS, local.beliefs, strict=False)]
+        fine += patient.classifier_groups(channels, on_fine_grid(self.near_tumour[box]), brain, (1, 2.5))
+        fine += [
+            upsampled_probability_features(name, probability)
+            for name, probability in zip(REGIONS, patient.probabilities, strict=False)
+        ]
         fine += [iter([("depth fine", brain.density(1.5))])]
 
         parents = _within([index // 2 for index in indices], box)
-        table = _gather((local.belief_groups(), parents), (fine, _within(indices, fine_box(box))))
+        table = _gather((patient.probability_groups(), parents), (fine, _within(indices, fine_box(box))))
 
-        def standing(name: str) -> Table:
-            means = {tissue: mean.take(parents) for tissue, mean in local.tissue_means[name].items()}
-            return dict(_standing(name, table[f"{name} fine mean 0.7"], means))
+        def relative_intensities(name: str) -> Table:
+            means = {tissue: mean.take(parents) for tissue, mean in patient.tissue_means[name].items()}
+            return dict(_relative_intensities(name, table[f"{name} fine mean 0.7"], means))
 
-        return table | {name: column for group in in_threads(standing, channels) for name, column in group.items()}
+        return table | {
+            name: column for group in in_threads(relative_intensities, channels) for name, column in group.items()
+        }
 
 
-class _Locale:
+class _PatientStatistics:
     """What stages two and three both derive from the beliefs: this patient's normal tissue, and this tumour's looks."""
 
     def __init__(self, context: Context) -> None:
-        scan, near, whole = context.scan, context.near, context.beliefs[0]
-        normal = scan.coarse_brain & (whole < 0.3)
-        normal = normal if np.count_nonzero(normal) > 1000 else scan.coarse_brain
+        study, near_tumour, whole = context.study, context.near_tumour, context.probabilities[0]
+        normal = study.coarse_brain & (whole < 0.3)
+        normal = normal if np.count_nonzero(normal) > 1000 else study.coarse_brain
         weights = WeightedMeans(normal)
-        self.levellings = dict(
+        self.corrections = dict(
             zip(
-                scan.channels,
-                in_threads(lambda channel: Levelling.of(channel, weights, local=True), scan.channels.values()),
+                study.channels,
+                in_threads(
+                    lambda channel: IntensityCorrection.of(channel, weights, remove_residual=True),
+                    study.channels.values(),
+                ),
                 strict=True,
             )
         )
-        levelled = {
-            name: self.levellings[name].coarse(channel) * scan.coarse_brain for name, channel in scan.channels.items()
+        corrected = {
+            name: self.corrections[name].coarse(channel) * study.coarse_brain
+            for name, channel in study.channels.items()
         }
-        self.slope = enhancement_slope(levelled, normal)
-        self.channels = with_enhancement(levelled, self.slope)
+        self.slope = enhancement_slope(corrected, normal)
+        self.channels = with_enhancement(corrected, self.slope)
 
-        self.box = bounding_box(near, 3)
-        self.brain = WeightedMeans(scan.coarse_brain[self.box])
-        self.beliefs = [belief[self.box] for belief in context.beliefs]
+        self.box = bounding_box(near_tumour, 3)
+        self.brain = WeightedMeans(study.coarse_brain[self.box])
+        self.probabilities = [probability[self.box] for probability in context.probabilities]
         self.tissue_means = self._tissue_means()
         self._classifiers = {}
-        for region, belief in zip(REGIONS, context.beliefs, strict=False):
-            among = near if region == "whole" else whole > 0.5
-            self._classifiers[region] = fit_own_classifier(
-                np.stack([values[among] for values in levelled.values()]), belief[among]
+        for region, probability in zip(REGIONS, context.probabilities, strict=False):
+            among = near_tumour if region == "whole" else whole > 0.5
+            self._classifiers[region] = fit_patient_classifier(
+                np.stack([values[among] for values in corrected.values()]), probability[among]
             )
 
     def _tissue_means(self) -> dict[str, dict[str, np.ndarray]]:
         """For each channel, its mean in each tissue nearby."""
-        whole, *parts = self.beliefs
+        whole, *parts = self.probabilities
         tissues = {"normal": self.brain.weights - whole, "tumour": whole}
         if parts:
             tissues |= {"oedema": whole - parts[0], "necrosis": parts[0] - parts[1], "enhancing": parts[1]}
@@ -165,30 +188,35 @@ class _Locale:
         )
         return dict(zip(self.channels, found, strict=True))
 
-    def belief_groups(self) -> list[Features]:
+    def probability_groups(self) -> list[Features]:
         groups = [
-            belief_features(name, belief, self.brain) for name, belief in zip(REGIONS, self.beliefs, strict=False)
+            probability_features(name, probability, self.brain)
+            for name, probability in zip(REGIONS, self.probabilities, strict=False)
         ]
-        return [lesion_features(self.beliefs, self.brain), *groups]
+        return [lesion_features(self.probabilities, self.brain), *groups]
 
-    def opinions(
-        self, channels: dict[str, np.ndarray], near: np.ndarray, brain: WeightedMeans, sigmas: tuple[float, float]
+    def classifier_groups(
+        self,
+        channels: dict[str, np.ndarray],
+        near_tumour: np.ndarray,
+        brain: WeightedMeans,
+        sigmas: tuple[float, float],
     ) -> list[Features]:
-        values = np.stack([channels[name][near] for name in self.levellings])
-        opinions = own_opinion(np.stack(list(self._classifiers.values())), values)
+        values = np.stack([channels[name][near_tumour] for name in self.corrections])
+        predicted = patient_probability(np.stack(list(self._classifiers.values())), values)
 
         def features(region: str, row: np.ndarray) -> Features:
-            opinion = np.zeros(near.shape, np.float32)
-            opinion[near] = row
-            yield f"own {region}", opinion
-            yield f"own {region} narrow", brain(opinion, sigmas[0])
-            yield f"own {region} wide", brain(opinion, sigmas[1])
+            volume = np.zeros(near_tumour.shape, np.float32)
+            volume[near_tumour] = row
+            yield f"own {region}", volume
+            yield f"own {region} narrow", brain(volume, sigmas[0])
+            yield f"own {region} wide", brain(volume, sigmas[1])
 
-        return [features(region, row) for region, row in zip(self._classifiers, opinions, strict=True)]
+        return [features(region, row) for region, row in zip(self._classifiers, predicted, strict=True)]
 
 
-def _standing(name: str, values: np.ndarray, means: dict[str, np.ndarray]) -> Features:
-    yield from standing_features(f"{name} tumour", values, means["tumour"], means["normal"])
+def _relative_intensities(name: str, values: np.ndarray, means: dict[str, np.ndarray]) -> Features:
+    yield from relative_intensity_features(f"{name} tumour", values, means["tumour"], means["normal"])
     if "enhancing" in means:
-        yield from standing_features(f"{name} necrosis", values, means["necrosis"], means["oedema"])
-        yield from standing_features(f"{name} enhancing", values, means["enhancing"], means["oedema"])
+        yield from relative_intensity_features(f"{name} necrosis", values, means["necrosis"], means["oedema"])
+        yield from relative_intensity_features(f"{name} enhancing", values, means["enhancing"], means["oedema"])

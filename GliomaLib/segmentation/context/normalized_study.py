@@ -25,17 +25,17 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Scan:
+class NormalizedStudy:
     channels: dict[str, Channel]
     fine_brain: np.ndarray
     coarse_brain: np.ndarray
-    plane: Plane
+    midline: Plane
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray], brain: np.ndarray) -> "Scan":
         """From aligned 1 mm arrays with even sides, which are zero where they have no data."""
-        share = halve(brain)
-        coarse_brain = share >= 0.5
+        brain_fraction = halve(brain)
+        coarse_brain = brain_fraction >= 0.5
 
         def channel(array: np.ndarray) -> Channel:
             valid = brain & (array != 0)
@@ -44,11 +44,13 @@ class Scan:
             fine = np.clip((array - centre) / spread, -40, 60) * valid
             # The darkest voxels stand in for zero, which z-scoring may have moved.
             level = max(centre - np.float32(np.percentile(values, 0.2)), spread / 2)
-            return Channel(fine.astype(np.float16), halve(fine) / np.maximum(share, 0.5) * coarse_brain, spread / level)
+            return Channel(
+                fine.astype(np.float16), halve(fine) / np.maximum(brain_fraction, 0.5) * coarse_brain, spread / level
+            )
 
         channels = in_threads(channel, arrays.values())
-        plane = midsagittal_plane((np.clip(channels[0].coarse, -2, 2) + 3) * coarse_brain, coarse_brain)
-        return cls(dict(zip(arrays, channels, strict=True)), brain, coarse_brain, plane)
+        midline = midsagittal_plane((np.clip(channels[0].coarse, -2, 2) + 3) * coarse_brain, coarse_brain)
+        return cls(dict(zip(arrays, channels, strict=True)), brain, coarse_brain, midline)
 
     @property
     def coarse(self) -> dict[str, np.ndarray]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from GliomaLib.core.filters import Box, WeightedMeans, double
 from GliomaLib.segmentation.context.features.bias import bias_field
-from GliomaLib.segmentation.context.scan import Channel, centre_and_spread
+from GliomaLib.segmentation.context.normalized_study import Channel, centre_and_spread
 
 
 @dataclass(frozen=True)
-class Levelling:
+class IntensityCorrection:
     """value × gain + offset, with both on the 2 mm grid."""
 
     gain: np.ndarray
@@ -18,14 +18,18 @@ class Levelling:
     spread: np.float32  # Of normal tissue, as a share of its brightness
 
     @classmethod
-    def of(cls, channel: Channel, normal: WeightedMeans, local: bool) -> "Levelling":
+    def of(cls, channel: Channel, normal: WeightedMeans, remove_residual: bool) -> "Levelling":
         """Divide by a quadratic bias field; with `local`, also take away what is left of the bias at 24 mm."""
         tissue = normal.weights > 0
         field = bias_field(channel.brightness, tissue)
         deviation = channel.brightness / field - 1
-        rest = normal(np.clip(deviation, -1.5 * channel.spread, 1.5 * channel.spread), 12) if local else np.float32(0)
-        centre, spread = centre_and_spread((deviation - rest)[tissue][::3])
-        return cls(channel.spread / (field * spread), (1 / field - 1 - rest - centre) / spread, spread)
+        residual = (
+            normal(np.clip(deviation, -1.5 * channel.spread, 1.5 * channel.spread), 12)
+            if remove_residual
+            else np.float32(0)
+        )
+        centre, spread = centre_and_spread((deviation - residual)[tissue][::3])
+        return cls(channel.spread / (field * spread), (1 / field - 1 - residual - centre) / spread, spread)
 
     def coarse(self, channel: Channel) -> np.ndarray:
         return channel.coarse * self.gain + self.offset
