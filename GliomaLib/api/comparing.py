@@ -87,4 +87,5 @@ def compare(earlier: Labels, later: Labels, *, confirmed: bool = False, progress
     Change
     """
     earlier, later = as_tumour(earlier), as_tumour(later)
-    return Change(compare_visits(earlier.visit, later.visit, progress), earlier, confirmed)
+    comparison = compare_visits(earlier.visit, later.visit, progress)
+    return Change(comparison, earlier, confirmed or comparison.checked)

@@ -59,6 +59,8 @@ class Provenance:
         A digest of the scans' DICOM frame of reference, if they had one.
     algorithm_type : str
         What an external DICOM SEG said of itself.
+    checked : bool
+        Whether a person has reviewed these very voxels and accepted them.
     """
 
     origin: Origin = Origin.EXTERNAL
@@ -70,17 +72,19 @@ class Provenance:
     warnings: tuple[Caveat, ...] = ()
     frame: str = ""
     algorithm_type: str = ""
+    checked: bool = False
 
     def __str__(self) -> str:
         details = f": {self.description}" if self.description else ""
         scans = f"; from {listed(self.contrasts)}" if self.contrasts else ""
-        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}"
+        checked = "; checked by the user" if self.checked else ""
+        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{checked}"
 
     def edited(self) -> "Provenance":
         """After a person changed the voxels."""
         if self.origin is Origin.EXTERNAL:
-            return replace(self, algorithm_type="SEMIAUTOMATIC" if self.description else "")
-        return replace(self, origin=Origin.CORRECTED)
+            return replace(self, algorithm_type="SEMIAUTOMATIC" if self.description else "", checked=False)
+        return replace(self, origin=Origin.CORRECTED, checked=False)
 
     def warned(self, warnings: Iterable[Caveat]) -> "Provenance":
         """With these warnings too, each once."""
@@ -97,5 +101,6 @@ class Provenance:
             contrasts=tuple(map(str, stored["contrasts"])),
             notes=tuple(map(str, stored["notes"])),
             warnings=tuple(Caveat(str(each["code"]), str(each["message"])) for each in stored["warnings"]),
+            checked=stored.get("checked") is True,
             **{name: str(stored[name]) for name in ("description", "method", "frame", "algorithm_type")},
         )

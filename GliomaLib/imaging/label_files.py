@@ -85,6 +85,11 @@ def read_cavity(path: Path, names: LabelNames | None = None) -> LabelMap:
     return labels
 
 
+def labels_of_segments(grid: Grid, segments: list[Segment], what: str) -> LabelMap:
+    """As `read_labels` with `allow_unnamed`, for segments that an application holds in memory."""
+    return _label_map(_Stored(what, grid, segments, None), {}, Role.WHOLE, allow_unnamed=True)
+
+
 def _label_map(stored: _Stored, names: LabelNames, default: Role, allow_unnamed: bool) -> LabelMap:
     segments = with_names(stored.segments, names, stored.what)
     roles = [role for role in (*[role for role in names if names[role]], *(each.role for each in segments)) if role]

@@ -43,9 +43,14 @@ class Comparison:
     def warnings(self) -> tuple[Caveat, ...]:
         return self.changes.provenance.warnings
 
-    def rows(self, confirmed: bool) -> Rows:
+    @property
+    def checked(self) -> bool:
+        """Whether both segmentations are marked as checked, which counts as confirming them."""
+        return all(provenance.checked for provenance in self.provenances)
+
+    def rows(self, confirmed: bool = False) -> Rows:
         """The RANO size category waits until a person has `confirmed` both segmentations."""
-        return change_rows(self.size, confirmed, self.assessable)
+        return change_rows(self.size, confirmed or self.checked, self.assessable)
 
 
 def compare_visits(earlier: Visit, later: Visit, progress: Progress = quiet) -> Comparison:

@@ -48,10 +48,10 @@ class LabelDestination:
 
         made, record = labels.provenance, Record.of(labels).without_voxels().as_text()
         with self.output.draft() as draft:
-            write_seg(labels, self.series, draft, *_algorithm(made), record, made.frame or None, checks)
+            write_seg(labels, self.series, draft, *dicom_algorithm(made), record, made.frame or None, checks)
 
 
-def _algorithm(made: Provenance) -> "tuple[AlgorithmType, str | None]":
+def dicom_algorithm(made: Provenance) -> "tuple[AlgorithmType, str | None]":
     """DICOM has no word for unknown, so labels that name no program count as drawn by hand."""
     if made.origin is not Origin.EXTERNAL:
         return "AUTOMATIC" if made.origin is Origin.AUTOMATIC else "SEMIAUTOMATIC", f"Glioma {__version__}"

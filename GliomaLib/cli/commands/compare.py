@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     for visit, name in automatic.items():
         labels[visit].save(out / name)
     change.save(out, identifier=arguments.identifier)
-    print(change, CATEGORY_CAVEAT if arguments.confirmed else _HOW_TO_CONFIRM, sep="\n")
+    print(change, CATEGORY_CAVEAT if change.confirmed else _HOW_TO_CONFIRM, sep="\n")
     if arguments.score_growth:
         scores = change.score_growth(arguments.growth_model, arguments.age)
         scores.save(out / _SCORES)
