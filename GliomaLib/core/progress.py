@@ -6,19 +6,19 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 Progress = Callable[[float, str], None]
-"""Called with the share done, from 0 to 1, and the name of the current step."""
+"""Called with the fraction done, from 0 to 1, and the name of the current step."""
 
 
 def quiet(fraction: float, step: str) -> None:
-    """Report to nobody."""
+    """A `Progress` that ignores every report."""
 
 
 def span(progress: Progress, start: float, end: float) -> Progress:
-    """The reporter for a part of a job that takes it from `start` to `end`."""
+    """A `Progress` for one part of a job: it maps 0 to `start` and 1 to `end`, both fractions of the whole job."""
     return lambda fraction, step: progress(start + fraction * (end - start), step)
 
 
 def parts(items: Sequence[Item], progress: Progress) -> Iterator[tuple[Item, Progress]]:
-    """Each item with the reporter for its equal part of the job."""
+    """Yield each item with the `Progress` for its part of the job, giving all items equal parts."""
     for index, item in enumerate(items):
         yield item, span(progress, index / len(items), (index + 1) / len(items))

@@ -1,1 +1,1 @@
-"""Made-up scans, and made-up faults in real ones."""
+"""Synthetic studies, and simulated acquisition artefacts in real ones."""

@@ -19,10 +19,20 @@ _TUMOUR_LEVELS = {
     Role.ENHANCING: (0.88, 1.9, 1.5, 1.6),
     Role.NECROSIS: (0.62, 0.68, 2.2, 1.35),
 }
+_TEXTURE_SIGMA_MM, _TEXTURE_STRENGTH = 1.8, 0.35  # The strength is a standard deviation of log tissue fractions.
+_LUMPINESS, _LUMP_KNOTS = 0.1, 16  # The lumpiness is the radius's relative standard deviation.
+# In radii of the core. Oedema reaches further through white matter.
+_NECROSIS_RADIUS, _OEDEMA_RADIUS, _EXTRA_RADIUS_IN_WHITE_MATTER = 0.62, 1.35, 0.45
+_WHITE_MATTER_SIGMA_MM, _EDGE_SIGMA_MM = 2, 0.9
+_TISSUE_WEIGHT, _ATLAS_WEIGHT = 0.6, 0.4  # Normal brain mixes the tissue levels with the atlas's own image.
+_TUMOUR_TEXTURE, _BIAS_STRENGTH, _RELATIVE_NOISE = 0.05, 0.03, 0.025  # Standard deviations, relative to brightness
+_TYPICAL_INTENSITY = 500
 
 
 @dataclass(frozen=True)
 class Phantom:
+    """Skull-stripped scans by contrast, tissue fractions by tissue, and the true labels, all on one grid."""
+
     scans: dict[str, sitk.Image]
     tissues: dict[str, sitk.Image]
     truth: LabelMap
@@ -31,40 +41,58 @@ class Phantom:
 def make_phantom(
     seed: int = 0, centre: tuple[float, ...] = (30, -8, 22), radius: float = 15, mm: float = 1.0
 ) -> Phantom:
-    """`centre` is in LPS millimetres from the middle of the brain, and `radius` is the core's: 0 for no tumour."""
+    """Make a synthetic study with a ring-enhancing tumour.
+
+    Parameters
+    ----------
+    seed : int
+        Seeds the texture, the tumour's outline, the bias and the noise.
+    centre : tuple of three float
+        The tumour's centre, in LPS millimetres from the middle of the brain.
+    radius : float
+        The core's radius, in millimetres. 0 gives no tumour.
+    mm : float
+        The side of a voxel, in millimetres.
+
+    Returns
+    -------
+    Phantom
+        With all four contrasts.
+    """
     atlas, random = shipped_atlas(), np.random.default_rng(seed)
     grid = atlas.grid.isotropic(mm)
     brain = grid.sample(atlas.image("brain")) > 0.5
     # Roughened and sharpened, since an average of many brains has no folds.
-    texture = [gaussian(random.standard_normal(grid.shape, np.float32), 1.8 / mm) for _ in TISSUES]
+    texture = [gaussian(random.standard_normal(grid.shape, np.float32), _TEXTURE_SIGMA_MM / mm) for _ in TISSUES]
     fractions = np.stack(
         [
-            (grid.sample(atlas.image(name)) + 0.01) * np.exp(0.35 * rough / rough.std())
+            (grid.sample(atlas.image(name)) + 0.01) * np.exp(_TEXTURE_STRENGTH * rough / rough.std())
             for name, rough in zip(TISSUES, texture, strict=True)
         ]
     )
     fractions = fractions**3 / (fractions**3).sum(axis=0) * brain
 
     distance = np.sqrt(sum(grid.projected(axis, -offset) ** 2 for axis, offset in zip(np.eye(3), centre, strict=True)))
-    lumpy = distance * (1 + 0.1 * smooth_field(grid.shape, random, knots=16))
+    lumpy = distance * (1 + _LUMPINESS * smooth_field(grid.shape, random, knots=_LUMP_KNOTS))
+    white_matter = gaussian(fractions[2], _WHITE_MATTER_SIGMA_MM / mm)
     regions = {
-        Role.OEDEMA: lumpy < radius * (1.35 + 0.45 * gaussian(fractions[2], 2 / mm)),
+        Role.OEDEMA: lumpy < radius * (_OEDEMA_RADIUS + _EXTRA_RADIUS_IN_WHITE_MATTER * white_matter),
         Role.ENHANCING: lumpy < radius,
-        Role.NECROSIS: lumpy < 0.62 * radius,
+        Role.NECROSIS: lumpy < _NECROSIS_RADIUS * radius,
     }
     regions = {role: region & brain for role, region in regions.items()}
 
     scans = {}
     for index, contrast in enumerate(CONTRASTS):
-        array = 0.6 * np.tensordot(
+        array = _TISSUE_WEIGHT * np.tensordot(
             np.array([_TISSUE_LEVELS[name][index] for name in TISSUES], np.float32), fractions, 1
         )
-        array += 0.4 * grid.sample(atlas.image(contrast))
+        array += _ATLAS_WEIGHT * grid.sample(atlas.image(contrast))
         for role, region in regions.items():
-            array += gaussian(region, 0.9 / mm) * (
-                _TUMOUR_LEVELS[role][index] * (1 + 0.05 * texture[0] / texture[0].std()) - array
+            array += gaussian(region, _EDGE_SIGMA_MM / mm) * (
+                _TUMOUR_LEVELS[role][index] * (1 + _TUMOUR_TEXTURE * texture[0] / texture[0].std()) - array
             )
-        array = with_noise(with_bias(array * brain, 0.03, random), 0.025, random)
-        scans[contrast] = grid.image((np.maximum(500 * array, 1) * brain).astype(np.int16))
+        array = with_noise(with_bias(array * brain, _BIAS_STRENGTH, random), _RELATIVE_NOISE, random)
+        scans[contrast] = grid.image((np.maximum(_TYPICAL_INTENSITY * array, 1) * brain).astype(np.int16))
     tissues = {name: grid.image(fraction.astype(np.float32)) for name, fraction in zip(TISSUES, fractions, strict=True)}
     return Phantom(scans, tissues, LabelMap.from_masks(grid, regions))

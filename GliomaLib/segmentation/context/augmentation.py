@@ -1,10 +1,25 @@
-"""Tumours that the training set lacks, made from those that it has. Trees learn few patients by heart."""
+"""Augmentation that varies the tumour's shape, contrast and number, since trees overfit a small set of patients.
+
+`channels` are aligned 1 mm arrays by contrast, zero outside the brain. `classes` has the same shape, with 0 for normal
+tissue, 1 oedema, 2 necrosis and 3 enhancing tumour. No function changes its arguments.
+"""
 
 import numpy as np
 
 from GliomaLib.core.filters import along_axes, bounding_box, gaussian
 
 Channels = dict[str, np.ndarray]
+
+_STRETCH_FACTORS = (0.8, 1.08)
+_TUMOUR_SIGMA_MM, _CORE_SIGMA_MM = 2.0, 0.7  # Soften the edges of an intensity change.
+_LOG_CONTRAST_GAINS = (-0.5, 0.25)  # The tumour's difference from normal tissue is scaled by 0.6 to 1.3.
+_CORE_SHIFT_DEVIATION = 0.3  # In mean absolute deviations of the brain's intensity
+_SECOND_LESION_MM3 = (2000, 15000)
+_MAX_SECOND_LESION_SCALE = 0.8  # Of the first lesion's length
+_SECOND_LESION_MARGIN_MM = 4
+# A second lesion is centred where at least this fraction of a Gaussian neighbourhood is normal brain.
+_MIN_NORMAL_FRACTION, _NEIGHBOURHOOD_SIGMA_MM = 0.93, 8.0
+_BLEND_GAIN, _BLEND_SIGMA_MM = 1.6, 0.8
 
 
 def _zoom(array: np.ndarray, factors: np.ndarray, nearest: bool = False) -> np.ndarray:
@@ -18,7 +33,8 @@ def _zoom(array: np.ndarray, factors: np.ndarray, nearest: bool = False) -> np.n
 
 
 def stretched(channels: Channels, classes: np.ndarray, random: np.random.Generator) -> tuple[Channels, np.ndarray]:
-    factors = random.uniform(0.8, 1.08, 3)
+    """Scale each axis by a random factor. Returns the channels and classes in their new shape."""
+    factors = random.uniform(*_STRETCH_FACTORS, 3)
 
     def zoomed(array: np.ndarray) -> np.ndarray:
         support = _zoom((array != 0).astype(np.float32), factors)
@@ -28,15 +44,15 @@ def stretched(channels: Channels, classes: np.ndarray, random: np.random.Generat
 
 
 def with_other_conspicuity(channels: Channels, classes: np.ndarray, random: np.random.Generator) -> Channels:
-    """The tumour fainter or stronger in each contrast, and its core set apart more or less from its oedema."""
-    tumour, core = gaussian(classes > 0, 2.0), gaussian(classes > 1, 0.7)
+    """Make the tumour fainter or stronger in each contrast, and shift its core's intensity against its oedema's."""
+    tumour, core = gaussian(classes > 0, _TUMOUR_SIGMA_MM), gaussian(classes > 1, _CORE_SIGMA_MM)
     reach = np.minimum(3 * tumour, 1)
     changed = {}
     for name, array in channels.items():
         present = array != 0
         normal = np.median(array[present][::7])
-        core_shift = np.float32(random.normal(0, 0.3) * np.abs(array[present][::7] - normal).mean())
-        gain = np.float32(np.exp(random.uniform(-0.5, 0.25)))
+        core_shift = np.float32(random.normal(0, _CORE_SHIFT_DEVIATION) * np.abs(array[present][::7] - normal).mean())
+        gain = np.float32(np.exp(random.uniform(*_LOG_CONTRAST_GAINS)))
         changed[name] = (array + (gain - 1) * reach * (array - normal) + core_shift * core) * present
     return changed
 
@@ -44,15 +60,15 @@ def with_other_conspicuity(channels: Channels, classes: np.ndarray, random: np.r
 def with_second_lesion(
     channels: Channels, classes: np.ndarray, random: np.random.Generator
 ) -> tuple[Channels, np.ndarray]:
-    """A shrunken copy of the tumour, blended in somewhere else in the brain."""
+    """Blend a shrunken copy of the tumour into normal brain, if there is room. Returns the channels and classes."""
     brain = np.logical_and.reduce([array != 0 for array in channels.values()])
     tumour = (classes > 0) & brain
     if not tumour.any():
         return channels, classes
-    box = bounding_box(tumour, 4)
-    factors = np.full(3, min((random.uniform(2000, 15000) / tumour.sum()) ** (1 / 3), 0.8))
+    box = bounding_box(tumour, _SECOND_LESION_MARGIN_MM)
+    factors = np.full(3, min((random.uniform(*_SECOND_LESION_MM3) / tumour.sum()) ** (1 / 3), _MAX_SECOND_LESION_SCALE))
     small = _zoom((classes * brain)[box], factors, nearest=True)
-    free = np.argwhere((gaussian(brain & ~tumour, 8.0) > 0.93)[::2, ::2, ::2]) * 2
+    free = np.argwhere((gaussian(brain & ~tumour, _NEIGHBOURHOOD_SIGMA_MM) > _MIN_NORMAL_FRACTION)[::2, ::2, ::2]) * 2
     if len(free) == 0:
         return channels, classes
     corner = np.clip(
@@ -60,7 +76,9 @@ def with_second_lesion(
     )
     there = tuple(slice(start, start + length) for start, length in zip(corner, small.shape, strict=True))
     room = brain[there] & (classes[there] == 0)
-    blend = np.minimum(1.6 * gaussian(small > 0, 0.8), 1) * room * _zoom(brain[box].astype(np.float32), factors) ** 4
+    blend = np.minimum(_BLEND_GAIN * gaussian(small > 0, _BLEND_SIGMA_MM), 1)
+    # The fourth power fades the copy out where its source touches the zeros outside the brain.
+    blend = blend * room * _zoom(brain[box].astype(np.float32), factors) ** 4
 
     channels, classes = {name: array.copy() for name, array in channels.items()}, classes.copy()
     for array in channels.values():

@@ -6,17 +6,23 @@ import numpy as np
 
 from GliomaLib.segmentation.context.boosted_trees import BoostedTrees, leaf_numbers, logistic
 
-BINS = 32
+BINS = 32  # Quantile bins for each feature; their borders are the candidate thresholds.
+_QUANTILE_SAMPLES = 50_000  # At most this many values estimate a feature's quantiles.
+_MAX_NEWTON_STEP = 4  # In log-odds, before the learning rate
+_UNSEEN_LOG_ODDS = -10  # A class with no training samples is never predicted.
+_SPLIT_DAMPING_SAMPLES = 10  # Added to a leaf's count, so that a nearly empty leaf cannot win a split.
 
 
 @dataclass(frozen=True)
 class Boosting:
+    """Settings of gradient boosting. Model files record these fields by name."""
+
     trees: int
-    rate: float
+    rate: float  # The learning rate
     depth: int = 6
-    rows_per_tree: int = 12_000
-    features_per_tree: int = 32
-    damping: float = 100.0  # Added to each leaf's curvature, so that a sparse leaf stays near zero.
+    rows_per_tree: int = 12_000  # Samples drawn to choose the splits
+    features_per_tree: int = 32  # Drawn at random
+    damping: float = 100.0  # L2 regularization: added to each leaf's Hessian, so that a sparse leaf stays near zero.
 
 
 @dataclass(frozen=True)
@@ -33,22 +39,43 @@ class BinnedSamples:
         bins = np.zeros((len(borders), sum(block.shape[1] for block in blocks)), np.uint8)
         for feature in range(len(borders)):
             values = np.concatenate([block[feature] for block in blocks], dtype=np.float32)
-            borders[feature] = np.quantile(values[:: 1 + len(values) // 50_000], np.arange(1, BINS) / BINS)
+            borders[feature] = np.quantile(values[:: 1 + len(values) // _QUANTILE_SAMPLES], np.arange(1, BINS) / BINS)
             for border in borders[feature]:
                 bins[feature] += (values > border).view(np.uint8)
         return cls(bins, borders)
 
     def where(self, chosen: np.ndarray) -> "BinnedSamples":
+        """The samples at which the boolean array `chosen` is true."""
         return BinnedSamples(self.bins.compress(chosen, axis=1), self.borders)
 
 
 def boost(samples: BinnedSamples, labels: np.ndarray, settings: Boosting, seed: int) -> BoostedTrees:
-    """Fit a forest to boolean `labels`. Questions are chosen on a draw of the samples, leaves are fitted on all."""
+    """Fit boosted trees to binary labels.
+
+    Each tree's splits are chosen on a subsample, drawn in proportion to the current error. Its leaves are then fitted
+    on all samples by one Newton step.
+
+    Parameters
+    ----------
+    samples : BinnedSamples
+        The training features.
+    labels : (samples,) bool array
+        True for the positive class.
+    settings : Boosting
+        The number and shape of the trees.
+    seed : int
+        Seeds the draws of samples and features.
+
+    Returns
+    -------
+    BoostedTrees
+        With thresholds in the features' own units, so that it classifies unbinned samples.
+    """
     features = np.zeros((settings.trees, settings.depth), np.int16)
     cuts = np.zeros(features.shape, np.uint8)
     leaves = np.zeros((settings.trees, 1 << settings.depth), np.float16)
     if len(labels) == 0:
-        leaves[0] = -10  # Never seen, so never predicted.
+        leaves[0] = _UNSEEN_LOG_ODDS
         return BoostedTrees(features, samples.borders[features, cuts], leaves)
 
     random = np.random.default_rng(seed)
@@ -66,14 +93,17 @@ def boost(samples: BinnedSamples, labels: np.ndarray, settings: Boosting, seed: 
         leaf = leaf_numbers(samples.bins, features[tree].tolist(), cuts[tree]).astype(np.intp)
         gradient = np.bincount(leaf, error, leaves.shape[1])
         hessian = np.bincount(leaf, probability * (1 - probability), leaves.shape[1])
-        leaves[tree] = settings.rate * np.clip(gradient / (hessian + settings.damping), -4, 4)
+        leaves[tree] = settings.rate * np.clip(
+            gradient / (hessian + settings.damping), -_MAX_NEWTON_STEP, _MAX_NEWTON_STEP
+        )
         log_odds += leaves[tree].astype(np.float32).take(leaf)
     return BoostedTrees(features, samples.borders[features, cuts], leaves)
 
 
 def _draw_by_error(error: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Indices of about `count` samples, each drawn with a probability proportional to its absolute error."""
     size = np.abs(error)
-    # Fewer than `count` if need be, since no chance can be above 1.
+    # Fewer than `count` if need be, since no probability can exceed 1.
     return np.flatnonzero(random.random(len(size), np.float32) * max(size.sum() / count, size.max()) < size)
 
 
@@ -81,7 +111,7 @@ def _choose_splits(bins: np.ndarray, labels: np.ndarray, depth: int) -> tuple[li
     """The best feature and cut for each level in turn.
 
     Rows were drawn in proportion to their error, so a leaf's gradient is its positives minus its negatives, and its
-    curvature is about half its count. One unweighted histogram per level therefore scores every cut.
+    Hessian is about half its count. One unweighted histogram per level therefore scores every cut.
     """
     count = len(bins)
     keys = (bins.astype(np.intp) * count + np.arange(count)[:, None]) * 2 + labels
@@ -101,4 +131,4 @@ def _choose_splits(bins: np.ndarray, labels: np.ndarray, depth: int) -> tuple[li
 
 def _gain(counts: np.ndarray) -> np.ndarray:
     negatives, positives = counts[..., 0], counts[..., 1]
-    return ((positives - negatives) ** 2 / (positives + negatives + 10)).sum(axis=0)
+    return ((positives - negatives) ** 2 / (positives + negatives + _SPLIT_DAMPING_SAMPLES)).sum(axis=0)

@@ -1,4 +1,7 @@
-"""From a cascade's beliefs to the share that θ thresholds and the part that names each voxel."""
+"""Post-processing on the 1 mm grid: removing false positives, and labelling the tumour's parts.
+
+The numbers were tuned on the training set. A voxel is 1 mm³, so volumes are counts of voxels.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -6,41 +9,75 @@ from scipy import ndimage
 from GliomaLib.core.filters import gaussian, over_cube
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
-_MIN_PROBABILITY, _LESION_PROBABILITY, _CONFIDENT_PROBABILITY = 0.02, 0.4, 0.8
-_MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION = 300, 0.2
+_MIN_PROBABILITY = 0.02  # Anything lower is set to zero.
+_LESION_PROBABILITY = 0.4  # Candidate lesions are the connected components above this.
+_CONFIDENT_PROBABILITY = 0.8
+_MIN_CONFIDENT_MM3 = 300
+_MIN_CONFIDENT_FRACTION = 0.2  # Of a component's volume
 _FALLBACK_CONFIDENT_MM3 = 1000
 _MIN_CONFIDENT_PART_MM3 = 25
+_CLEARED_CUBE_MM = 5  # Cleared around each voxel of a rejected component, to remove its faint rim too
+# A kept lesion keeps its faint rim, for low values of θ, as far as its blurred mask stays above this level.
+_RIM_SIGMA_MM, _RIM_LEVEL = 3.0, 0.01
+_PART_SIGMA_MM = 0.6
 
 
 def keep_confident_lesions(fraction: np.ndarray) -> np.ndarray:
-    """The share with doubtful blobs removed. The likeliest need not stay, nor a small one go."""
+    """Keep a connected component if enough of it is confident, whatever the size of the others.
+
+    So a small second lesion can stay, and a healthy brain can end with nothing.
+
+    Parameters
+    ----------
+    fraction : 3D float32 array
+        The tumour probability, averaged over the relabeling cube.
+
+    Returns
+    -------
+    3D float32 array
+        `fraction`, with zeros away from the kept lesions. This is what θ thresholds.
+    """
     components, count = ndimage.label(fraction > _LESION_PROBABILITY)
-    confident, size = (
-        np.bincount(components[fraction > level], minlength=count + 1)
-        for level in (_CONFIDENT_PROBABILITY, _LESION_PROBABILITY)
-    )
+    size = np.bincount(components[fraction > _LESION_PROBABILITY], minlength=count + 1)
+    confident = np.bincount(components[fraction > _CONFIDENT_PROBABILITY], minlength=count + 1)
     accepted = confident >= np.maximum(_MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION * size)
-    # Beside a clear tumour, a wide and mostly doubtful blob is a bias field. Alone, it is too much to call nothing.
-    kept = (accepted if accepted.any() else confident >= _FALLBACK_CONFIDENT_MM3)[components]
-    dropped = over_cube((components > 0) & ~kept, np.maximum, 5) & ~kept
-    return np.asarray(fraction * ((gaussian(kept, 3.0) > 0.01) | kept) * ~dropped * (fraction > _MIN_PROBABILITY))
+    if not accepted.any():
+        # A large, mostly unconfident component is usually a bias-field artefact if there is a clear tumour
+        # elsewhere. If there is none, reporting "no tumour" would be the worse mistake.
+        accepted = confident >= _FALLBACK_CONFIDENT_MM3
+    kept = accepted[components]
+    with_rim = (gaussian(kept, _RIM_SIGMA_MM) > _RIM_LEVEL) | kept
+    rejected = over_cube((components > 0) & ~kept, np.maximum, _CLEARED_CUBE_MM) & ~kept
+    return np.where(with_rim & ~rejected & (fraction > _MIN_PROBABILITY), fraction, 0)
 
 
 def label_parts(probabilities: list[np.ndarray], fraction: np.ndarray) -> np.ndarray:
-    """Each voxel's part, supposing that it is tumour. Enhancement that is nowhere sure is mostly a vessel."""
-    whole, core, enhancing = (gaussian(probability, 0.6) * (fraction > 0) for probability in probabilities)
-    likely_core, confident_core = core > 0.5 * whole, _confident_components(core > 0.5 * whole, core)
-    masks = [
-        fraction == 0,
-        _confident_components(enhancing > 0.5 * whole, enhancing),
-        confident_core if confident_core.any() else likely_core,
-    ]
-    return np.select(masks, [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
+    """Label each voxel with the part that it would be if it were tumour, so that θ never changes a part.
+
+    Parameters
+    ----------
+    probabilities : list of three 3D arrays
+        Of whole tumour, core and enhancing tumour.
+    fraction : 3D array
+        The result of `keep_confident_lesions`.
+
+    Returns
+    -------
+    3D uint8 array
+        NECROSIS, OEDEMA or ENHANCING where `fraction` is positive, and 0 elsewhere.
+    """
+    whole, core, enhancing = (gaussian(probability, _PART_SIGMA_MM) * (fraction > 0) for probability in probabilities)
+    # Enhancement with too few confident voxels is usually a vessel.
+    enhancing_mask = _confident_components(enhancing > 0.5 * whole, enhancing)
+    likely_core = core > 0.5 * whole
+    core_mask = _confident_components(likely_core, core)
+    if not core_mask.any():
+        core_mask = likely_core
+    return np.select([fraction == 0, enhancing_mask, core_mask], [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
 
 
 def _confident_components(mask: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """The 26-connected components of `mask` that hold enough confident voxels."""
     components, count = ndimage.label(mask, np.ones((3, 3, 3)))
-    return (
-        np.bincount(components[mask & (probability > _CONFIDENT_PROBABILITY)], minlength=count + 1)
-        >= _MIN_CONFIDENT_PART_MM3
-    )[components]
+    confident = np.bincount(components[mask & (probability > _CONFIDENT_PROBABILITY)], minlength=count + 1)
+    return (confident >= _MIN_CONFIDENT_PART_MM3)[components]

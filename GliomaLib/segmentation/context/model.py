@@ -18,13 +18,15 @@ from GliomaLib.segmentation.context.cleanup import keep_confident_lesions, label
 from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
 
-_FULL_COVERAGE = 0.95
+_FULL_COVERAGE = 0.95  # A contrast with data in a smaller fraction of the brain has a gap.
 
 
 @dataclass(frozen=True)
 class CascadeModel:
+    """A `SegmentationModel` that uses the first of its cascades whose contrasts the study has."""
+
     method: ClassVar[str] = "context"
-    cascades: tuple[Cascade, ...]  # The best first
+    cascades: tuple[Cascade, ...]  # In order of preference
     relabeling: Relabeling
     training: Metadata
 
@@ -32,17 +34,32 @@ class CascadeModel:
         return next((cascade for cascade in self.cascades if set(cascade.contrasts) <= set(available)), None)
 
     def usable(self, available: Collection[str]) -> tuple[str, ...]:
+        """The contrasts that would be used out of those `available`. Raises `GliomaError` if no cascade fits."""
         if cascade := self._cascade(available):
             return cascade.contrasts
         minimal_sets = [
             c.contrasts for c in self.cascades if not any(set(o.contrasts) < set(c.contrasts) for o in self.cascades)
         ]
+        needed = " or ".join(map(listed, minimal_sets))
         raise GliomaError(
-            f"The model needs {' or '.join(map(listed, minimal_sets))}, but was given {listed(available) or 'no scans'}."
-            " Add what is missing."
+            f"The model needs {needed}, but was given {listed(available) or 'no scans'}. Add what is missing."
         )
 
     def predict(self, study: Study, progress: Progress = quiet) -> Prediction:
+        """Segment a study.
+
+        Parameters
+        ----------
+        study : Study
+            Aligned scans and a brain mask on a 1 mm grid.
+        progress : Progress
+            Told of each stage.
+
+        Returns
+        -------
+        Prediction
+            On the study's grid. It has parts only if the cascade uses T1C.
+        """
         contrasts = self.usable(study.channels)
         cascade = self._cascade(contrasts)
         assert cascade is not None
@@ -64,7 +81,10 @@ class CascadeModel:
     def _fill_coverage_gaps(
         self, study: Study, normalized: NormalizedStudy, probabilities: list[np.ndarray]
     ) -> list[str]:
-        """Where a scan stops short of the brain, take the beliefs of a cascade that does without it."""
+        """Where a scan misses part of the brain, use a cascade that does without that contrast.
+
+        Changes `probabilities` in place, and returns notes for the user.
+        """
         coverage = {
             name: np.count_nonzero(study.channels[name]) / np.count_nonzero(study.brain) for name in normalized.channels
         }
@@ -81,6 +101,7 @@ class CascadeModel:
         return [f"Where {listed(short)} stops short, the brain was judged from {listed(other.contrasts)}."]
 
     def stored(self) -> tuple[Metadata, Arrays]:
+        """What a model file holds. Arrays are named by cascade, stage and classifier."""
         arrays: Arrays = {}
         for index, cascade in enumerate(self.cascades):
             for number, stage in enumerate(cascade.stages):
@@ -91,6 +112,7 @@ class CascadeModel:
 
     @classmethod
     def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "CascadeModel":
+        """The inverse of `stored`, which refuses inconsistent contents."""
         cascades = []
         for index, stored in enumerate(metadata["cascades"]):
             contrasts = tuple(stored["inputs"])

@@ -1,4 +1,8 @@
-"""Training a cascade. Each stage learns from what the one before said about patients that it had not seen."""
+"""Training one cascade.
+
+Each stage learns from the previous stage's out-of-fold probabilities. Probabilities for patients that a stage was
+trained on would be better than it gives in use, and the next stage would trust them too much.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +16,19 @@ from GliomaLib.segmentation.context.boosted_trees import BoostedTrees, average
 from GliomaLib.segmentation.context.boosting import BinnedSamples, Boosting, boost
 from GliomaLib.segmentation.context.cascade import Cascade, Stage, StageInput
 from GliomaLib.segmentation.context.features.stages import on_fine_grid
-from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
+from GliomaLib.segmentation.context.normalized_study import COARSE_MM, NormalizedStudy
 
-# For each of a stage's forests: the depths that it learns from, and those that it calls positive.
+# For each of a stage's classifiers: the classes (see `Example`) that it learns from, and those that it calls positive.
 _DECISIONS = (((0, 1, 2, 3), (1, 2, 3)), ((1, 2, 3), (3,)), ((1, 2), (2,)))
+# Samples drawn in and around the tumour or its core, for each sample that is drawn uniformly
+_TUMOUR_OVERSAMPLING, _TUMOUR_SIGMA_MM = 0.35, 4
+_CORE_OVERSAMPLING, _CORE_SIGMA_MM = 0.5, 3
 
 
 @dataclass(frozen=True)
 class Example:
+    """A training study with its true classes. Examples with the same `patient` number fall in the same fold."""
+
     study: NormalizedStudy
     classes: np.ndarray  # How many nested regions hold each 1 mm voxel: 0 normal, 1 oedema, 2 necrosis, 3 enhancing.
     patient: int
@@ -27,8 +36,10 @@ class Example:
 
 @dataclass(frozen=True)
 class StagePlan:
+    """How one stage is trained. Model files record these fields by name."""
+
     voxels_per_scan: int
-    folds: int  # The stage is the average of one forest per fold, each trained without that fold's patients.
+    folds: int  # The stage is the average of one classifier per fold, each trained without that fold's patients.
     boosting: Boosting
 
 
@@ -43,6 +54,21 @@ class _Samples:
 def train_cascade(
     examples: Sequence[Example], contrasts: tuple[str, ...], plans: Sequence[StagePlan], seed: int, progress: Progress
 ) -> Cascade:
+    """Train the stages for one set of contrasts.
+
+    Parameters
+    ----------
+    examples : sequence of Example
+        Each must have all of `contrasts`.
+    contrasts : tuple of str
+        With "t1c" the cascade learns the tumour's parts, and without it the whole tumour.
+    plans : sequence of StagePlan
+        One for each stage.
+    seed : int
+        Seeds the sampling and the boosting.
+    progress : Progress
+        Told of each step.
+    """
     examples = [replace(example, study=example.study.only(contrasts)) for example in examples]
     probabilities: list[list[np.ndarray]] = [[] for _ in examples]
     stages = []
@@ -63,7 +89,7 @@ def _sample(
     seed: int,
     progress: Progress,
 ) -> _Samples:
-    """The same number of voxels from every scan, because Dice counts a small tumour as much as a large one."""
+    """The same number of voxels from every study, because Dice counts a small tumour as much as a large one."""
 
     def draw(number: int) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray] | None:
         example = examples[number]
@@ -91,24 +117,29 @@ def _sample(
 
 
 def _sampling_weights(stage_input: StageInput, classes: np.ndarray) -> np.ndarray:
-    """Stage one favours the true tumour, so that it misses none. Later stages go by beliefs, and so stay calibrated."""
-    probabilities = stage_input.context.probabilities
+    """The probability of drawing each of the stage's voxels.
+
+    Stage one oversamples the true tumour, so that it misses none. Later stages oversample the predicted core, which
+    does not depend on the labels and so keeps their probabilities calibrated.
+    """
+    voxels, previous = stage_input.voxels, stage_input.context.probabilities
+    weights = np.full(len(voxels), 1 / len(voxels))
     if stage_input.stage_index == 0:
-        favoured = [(0.35, gaussian(classes > 0, 2.0))]
+        oversampling, emphasis = _TUMOUR_OVERSAMPLING, gaussian(classes > 0, _TUMOUR_SIGMA_MM / COARSE_MM)
+    elif len(previous) > 1:
+        oversampling, emphasis = _CORE_OVERSAMPLING, gaussian(previous[1], _CORE_SIGMA_MM / COARSE_MM)
     else:
-        favoured = [(0.5, gaussian(core, 1.5)) for core in probabilities[1:2]]
-    sampling_weights = np.full(len(stage_input.voxels), 1 / len(stage_input.voxels))
-    for weight, emphasis in favoured:
-        picked = (
-            (on_fine_grid(emphasis) if stage_input.stage_index == 2 else emphasis)
-            .take(stage_input.voxels)
-            .astype(float)
-        )
-        sampling_weights += weight * picked / (picked.sum() + 1)
-    return sampling_weights / sampling_weights.sum()
+        return weights / weights.sum()
+    if stage_input.stage_index == 2:
+        emphasis = on_fine_grid(emphasis)
+    picked = emphasis.take(voxels).astype(float)
+    weights += oversampling * picked / (picked.sum() + 1)
+    return weights / weights.sum()
 
 
 def _fit(samples: _Samples, plan: StagePlan, regions: int, seed: int, progress: Progress) -> list[Stage]:
+    """One stage for each fold, trained without that fold's patients; with a single fold, on all patients."""
+
     def fit(job: tuple[int, int]) -> BoostedTrees:
         (among, positive), fold = _DECISIONS[job[0]], job[1]
         rows = np.isin(samples.classes, among) & ((samples.patient % plan.folds != fold) | (plan.folds == 1))
@@ -130,7 +161,7 @@ def _out_of_fold_probabilities(
         example = examples[number]
         return StageInput(example.study, index, probabilities[number]).predict(by_fold[example.patient % len(by_fold)])
 
-    return in_threads(predict, range(len(examples)), progress, "Judging unseen patients")
+    return in_threads(predict, range(len(examples)), progress, "Predicting held-out patients")
 
 
 def _merge(by_fold: list[Stage]) -> Stage:

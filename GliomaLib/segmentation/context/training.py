@@ -21,7 +21,7 @@ from GliomaLib.segmentation.relabeling import Relabeling
 from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 
 RELABELING = Relabeling(cube=3, theta=0.45)
-# In the order of preference. Any subset with FLAIR or T2 holds one of them.
+# In order of preference. Every set of contrasts that has FLAIR or T2 contains one of these.
 CONTRAST_SETS = (
     CONTRASTS,
     ("t1c", "t2", "flair"),
@@ -47,7 +47,26 @@ def train_cascade_model(
     progress: Progress = quiet,
     plans: Sequence[StagePlan] = PLANS,
 ) -> CascadeModel:
-    """A cascade for `contrasts` alone, or for each set that all the cases have."""
+    """Train the cascade of boosted trees.
+
+    Parameters
+    ----------
+    cases : sequence of LabelledCase
+        Of at least two patients. With T1C, the labels must name the tumour's parts.
+    contrasts : tuple of str, optional
+        Train one cascade, for these. By default, one for each of `CONTRAST_SETS` that all the cases have.
+    seed : int
+        Seeds the augmentation, the sampling and the boosting.
+    progress : Progress
+        Told of each step.
+    plans : sequence of StagePlan
+        The settings of the three stages.
+
+    Returns
+    -------
+    CascadeModel
+        With the seed, the settings and the names of the cases in its `training` metadata.
+    """
     patients = patient_numbers(list(cases))
     if len(set(patients)) < 2:
         raise GliomaError("The cascade needs at least 2 patients to train on. Add cases.")
@@ -76,7 +95,7 @@ def train_cascade_model(
 
 
 def _examples(case: LabelledCase, patient: int, contrasts: tuple[str, ...], seed: list[int]) -> tuple[Example, Example]:
-    """The case as it is, and as another tumour from another clinic."""
+    """The case as it is, and one augmented copy."""
     study, labels = case.load(all_contrasts=True, only=contrasts)
     if "t1c" in contrasts and labels.has_role(Role.WHOLE):
         raise GliomaError(

@@ -1,4 +1,4 @@
-"""Section 2.6 of the segmentation paper: the forest's sampling and its out-of-bag test."""
+"""Bagging and the out-of-bag test: section 2.6 of the random-forest paper, doi:10.1007/978-3-319-75786-5_12."""
 
 from dataclasses import dataclass
 
@@ -13,14 +13,28 @@ from GliomaLib.segmentation.random_forest.voting import majority_vote
 
 @dataclass(frozen=True)
 class ForestSettings:
-    negative_share: float = 0.88  # p_N
-    samples: int = 1_000_000  # N_S
-    trees: int = 125  # n_T
+    """The forest's parameters. The defaults are the paper's best (its section 3).
+
+    Attributes
+    ----------
+    negative_share : float
+        p_N, the fraction of the training set that is normal tissue.
+    samples : int
+        N_S, the number of voxels in the training set.
+    trees : int
+        n_T, the number of trees.
+    criterion : {"gain", "printed"}
+        Split by information gain, or by the paper's equation 1 as printed.
+    """
+
+    negative_share: float = 0.88
+    samples: int = 1_000_000
+    trees: int = 125
     criterion: str = "gain"
 
     def __post_init__(self) -> None:
         if not 0 < self.negative_share < 1:
-            raise GliomaError(f"p_N is {self.negative_share}. Give a share between 0 and 1, such as 0.88.")
+            raise GliomaError(f"p_N is {self.negative_share}. Give a fraction between 0 and 1, such as 0.88.")
         if not 1 <= self.trees <= self.samples // 2:
             raise GliomaError(
                 f"{self.trees} trees cannot share {self.samples} samples. Give at least 2 samples a tree."
@@ -29,6 +43,8 @@ class ForestSettings:
 
 @dataclass(frozen=True)
 class BaggedForest:
+    """The trees, the number of samples that no tree was trained on, and the fraction of those classified correctly."""
+
     trees: list[Tree]
     out_of_bag_count: int
     out_of_bag_accuracy: float
@@ -37,9 +53,26 @@ class BaggedForest:
 def grow_forest(
     negatives: np.ndarray, positives: np.ndarray, settings: ForestSettings, seed: int, progress: Progress = quiet
 ) -> BaggedForest:
-    """Draw N_S samples at the ratio p_N, and grow each tree on N_S / n_T of them.
+    """Draw N_S samples at the ratio p_N, and grow each tree on N_S / n_T of them, drawn with replacement.
 
-    Pools too small for N_S give a smaller set at the same ratio: a repeated sample would not be out of the bag.
+    Pools too small for N_S give a smaller set at the same ratio. Repeating samples instead would put copies of training
+    samples in the out-of-bag test.
+
+    Parameters
+    ----------
+    negatives, positives : (n, features) arrays
+        The pools of normal and of tumour voxels.
+    settings : ForestSettings
+        p_N, N_S, n_T and the criterion.
+    seed : int
+        Seeds the draws.
+    progress : Progress
+        Told of each finished tree.
+
+    Returns
+    -------
+    BaggedForest
+        The trees and their out-of-bag accuracy.
     """
     from joblib import Parallel, delayed
 

@@ -22,6 +22,8 @@ def _template(feature_count: int) -> Any:
 
 
 class CompiledTree:
+    """A `Tree` copied into scikit-learn's tree structure, whose traversal is compiled and releases the GIL."""
+
     def __init__(self, tree: Tree, feature_count: int) -> None:
         check_tree(tree, feature_count)
         kind, arguments, state = _template(feature_count)

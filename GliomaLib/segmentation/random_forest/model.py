@@ -1,4 +1,4 @@
-"""The paper's forest as a model that segments a study."""
+"""The random forest of doi:10.1007/978-3-319-75786-5_12 as a model that segments a study."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,12 +19,15 @@ from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fra
 
 @dataclass(frozen=True)
 class RandomForestModel:
+    """A `SegmentationModel` that finds the whole tumour from all four contrasts."""
+
     method: ClassVar[str] = "paper"
     trees: list[Tree]
     relabeling: Relabeling
     training: Metadata
 
     def usable(self, available: Collection[str]) -> tuple[str, ...]:
+        """All four contrasts. Raises `GliomaError` if one is not `available`."""
         if missing := [name for name in CONTRASTS if name not in available]:
             raise GliomaError(
                 f"The random forest needs all four contrasts. Add {listed(missing)}, or choose another method.",
@@ -33,18 +36,33 @@ class RandomForestModel:
         return CONTRASTS
 
     def classify(self, features: VoxelFeatures, shortcut: bool = True, progress: Progress = quiet) -> np.ndarray:
-        """The forest's labels, before relabeling."""
+        """The 3D mask of voxels that most trees call tumour, before relabeling. See `majority_vote` for `shortcut`."""
         tumour = np.zeros(features.brain.shape, bool)
         tumour[features.brain] = majority_vote(self.trees, features.columns.T, shortcut, progress)
         return tumour
 
     def predict(self, study: Study, progress: Progress = quiet) -> Prediction:
+        """Segment a study, by the steps of the paper's figure 1.
+
+        Parameters
+        ----------
+        study : Study
+            All four contrasts, aligned on a 1 mm grid.
+        progress : Progress
+            Told of each step.
+
+        Returns
+        -------
+        Prediction
+            On the study's grid, without parts. Its probability is ν_T / ν_All of section 2.7.
+        """
         progress(0, "Computing features")
         features = voxel_features(study.channels)
         tumour = self.classify(features, progress=span(progress, 0.3, 0.95))
         return Prediction(tumour_fraction(tumour, features.brain, self.relabeling.cube), tumour, None, CONTRASTS)
 
     def stored(self) -> tuple[Metadata, Arrays]:
+        """What a model file holds."""
         metadata = {
             "inputs": CONTRASTS,
             "features": FEATURE_NAMES,
@@ -55,6 +73,7 @@ class RandomForestModel:
 
     @classmethod
     def from_stored(cls, metadata: Metadata, arrays: Arrays) -> "RandomForestModel":
+        """The inverse of `stored`, which refuses inconsistent contents."""
         require(tuple(metadata["features"]) == FEATURE_NAMES, "its features are not the paper's")
         return cls(
             trees_from_arrays(arrays, len(FEATURE_NAMES)), Relabeling.from_stored(metadata), dict(metadata["training"])

@@ -24,11 +24,13 @@ _FIELDS = {"feature": np.int16, "threshold": np.float32, "left": np.int32, "labe
 
 
 def trees_to_arrays(trees: Sequence[Tree]) -> Arrays:
+    """Concatenate the trees' nodes for a model file. The array "sizes" holds each tree's number of nodes."""
     arrays = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in _FIELDS}
     return {**arrays, "sizes": np.array([len(tree.feature) for tree in trees], np.int32)}
 
 
 def trees_from_arrays(arrays: Arrays, feature_count: int) -> list[Tree]:
+    """The inverse of `trees_to_arrays`, which checks every tree."""
     sizes = arrays["sizes"]
     require_array(sizes, np.int32, (len(sizes),), "sizes")
     require(len(sizes) > 0 and sizes.min() > 0, "a forest or a tree is empty")

@@ -1,4 +1,4 @@
-"""Section 2.5 of the segmentation paper: growing one binary decision tree."""
+"""Growing one binary decision tree: section 2.5 of the random-forest paper, doi:10.1007/978-3-319-75786-5_12."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ Criterion = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def child_entropy(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
-    """The entropy left in the two children, times n: least where the gain is greatest."""
+    """The labels' entropy in the two children, in nats, weighted by their sizes. Its minimum is the greatest gain."""
     count = labels.shape[1]
     sizes, positives = np.arange(1, count), labels.cumsum(axis=1)
     left, right = positives[:, :-1], positives[:, -1:] - positives[:, :-1]
@@ -23,7 +23,7 @@ def child_entropy(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
 
 
 def equation_1(labels: np.ndarray, k_log_k: np.ndarray) -> np.ndarray:
-    """E = n₁ log(n₁/n) + n₂ log(n₂/n), as printed. It holds no labels, so it prefers the most even split."""
+    """The paper's E = n₁ log(n₁/n) + n₂ log(n₂/n), as printed. It ignores the labels, and prefers an even split."""
     count = labels.shape[1]
     sizes = np.arange(1, count)
     return np.broadcast_to(k_log_k[sizes] + k_log_k[count - sizes] - k_log_k[count], (len(labels), count - 1))
@@ -33,7 +33,22 @@ CRITERIA: dict[str, Criterion] = {"gain": child_entropy, "printed": equation_1}
 
 
 def grow_tree(samples: np.ndarray, labels: np.ndarray, criterion: Criterion = child_entropy) -> Tree:
-    """Split `samples` (n, features) until each leaf is pure or holds identical vectors."""
+    """Split until each leaf is pure or holds identical vectors, trying every feature at every node.
+
+    Parameters
+    ----------
+    samples : (n, features) array
+        The training vectors.
+    labels : (n,) bool array
+        True for tumour.
+    criterion : Criterion
+        The cost of a split, which is minimized.
+
+    Returns
+    -------
+    Tree
+        With each threshold midway between two consecutive values.
+    """
     columns = np.ascontiguousarray(samples.T, np.float32)
     counts = np.arange(len(labels) + 1)
     k_log_k = counts * np.log(np.maximum(counts, 1))

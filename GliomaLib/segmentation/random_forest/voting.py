@@ -1,4 +1,4 @@
-"""Majority voting."""
+"""Majority voting among the trees."""
 
 from collections.abc import Sequence
 
@@ -9,15 +9,33 @@ from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.random_forest.compiled import CompiledTree
 from GliomaLib.segmentation.random_forest.tree import Tree
 
-_BLOCK = 1 << 16
-# After this many trees, a sample is settled if its minority has at most this many votes.
+_BLOCK = 1 << 16  # Samples that one thread classifies at a time
+# Trees counted: the most dissenting votes with which a sample's count stops there. This is not in the paper.
 _EARLY_STOPS = {12: 0, 24: 3, 40: 9, 60: 18, 90: 34}
 
 
 def majority_vote(
     trees: Sequence[Tree], samples: np.ndarray, shortcut: bool = True, progress: Progress = quiet
 ) -> np.ndarray:
-    """Whether most trees call each row of `samples` positive. With `shortcut`, a clear vote is not counted out."""
+    """Classify samples by the majority of the trees. A tie is negative.
+
+    Parameters
+    ----------
+    trees : sequence of Tree
+        The forest.
+    samples : (n, features) array
+        The vectors to classify.
+    shortcut : bool
+        Stop counting for a sample once the first trees clearly agree. This can differ from the full count:
+        docs/random-forest.md says how rarely.
+    progress : Progress
+        Told of each block of samples.
+
+    Returns
+    -------
+    (n,) bool array
+        True for tumour.
+    """
     compiled = [CompiledTree(tree, samples.shape[1]) for tree in trees]
 
     def vote(start: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Each stage's feature table: which voxels it judges, and what it knows about them."""
+"""Each stage's feature table."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -24,39 +24,51 @@ from GliomaLib.segmentation.context.features.surroundings import (
     probability_features,
     relative_intensity_features,
 )
-from GliomaLib.segmentation.context.normalized_study import NormalizedStudy
+from GliomaLib.segmentation.context.normalized_study import COARSE_MM, NormalizedStudy
 
 REGIONS = ("whole", "core", "enhancing")
-"""Nested regions. Beliefs are lists of their probabilities, in this order; without T1C, of the first alone."""
+"""The nested regions, in the order of every list of probabilities. Without T1C, a list has only the first."""
 
 Table = dict[str, np.ndarray]
+"""Each feature's values at the chosen voxels, by name."""
+
+# A voxel is near the tumour if the blurred probability, or the blurred mask of the tumour, is above its level.
+_NEAR_PROBABILITY_SIGMA_MM, _NEAR_PROBABILITY_LEVEL = 2, 0.06
+_NEAR_MASK_SIGMA_MM, _NEAR_MASK_LEVEL = 5, 0.04
+_BOX_MARGIN_VOXELS = 3  # Coarse voxels
+_MAX_NORMAL_PROBABILITY = 0.3  # Tissue with a lower tumour probability counts as normal.
+_MIN_NORMAL_VOXELS = 1000  # Coarse voxels: 8 mL. With less normal tissue, the whole brain is used.
+_MIRROR_SIGMA_MM, _TISSUE_MEAN_SIGMA_MM, _FINE_DEPTH_SIGMA_MM = 4, 8, 1.5
+# The "narrow" and "wide" smoothing of the patient classifier's output, in voxels of each grid
+_COARSE_CLASSIFIER_SIGMAS, _FINE_CLASSIFIER_SIGMAS = (1, 2), (1, 2.5)
 
 
 def _gather(*jobs: tuple[Iterable[Features], np.ndarray]) -> Table:
-    """Run each group of features in a thread, keeping only its job's flat indices of each volume."""
+    """Compute groups of features in threads. Each job is some groups, and the flat indices at which to keep them."""
     groups = [(group, voxels) for some, voxels in jobs for group in some]
     picked = in_threads(lambda job: [(name, volume.take(job[1])) for name, volume in job[0]], groups)
     return {name: column for group in picked for name, column in group}
 
 
 def _within(indices: Sequence[np.ndarray], box: Box) -> np.ndarray:
+    """Flat indices within `box`, from indices along each axis of the whole array."""
     offsets = [index - part.start for index, part in zip(indices, box, strict=True)]
     return np.asarray(np.ravel_multi_index(offsets, [part.stop - part.start for part in box]))
 
 
 def on_fine_grid(coarse: np.ndarray) -> np.ndarray:
+    """Repeat each voxel of the 2 mm grid as eight voxels of the 1 mm grid."""
     return coarse.repeat(2, axis=2).repeat(2, axis=1).repeat(2, axis=0)
 
 
 def first_table(study: NormalizedStudy, voxels: np.ndarray) -> Table:
-    """Stage one: appearance alone, for flat indices on the 2 mm grid."""
+    """Stage one's features, of appearance and position, for flat indices on the 2 mm grid."""
     brain = WeightedMeans(study.coarse_brain)
     mirror = study.midline.mirrored_voxels(study.coarse_brain.shape)
 
     def corrected_features(name: str) -> Features:
-        corrected = IntensityCorrection.of(study.channels[name], brain, remove_residual=False).coarse(
-            study.channels[name]
-        )
+        channel = study.channels[name]
+        corrected = IntensityCorrection.of(channel, brain, remove_residual=False).coarse(channel)
         yield from summary_features(f"{name} corrected", corrected, brain, mirror)
 
     channels = with_enhancement(study.coarse, enhancement_slope(study.coarse, study.coarse_brain))
@@ -71,19 +83,21 @@ def first_table(study: NormalizedStudy, voxels: np.ndarray) -> Table:
 
 @dataclass
 class Context:
-    """A scan together with a stage's beliefs about it, on the 2 mm grid."""
+    """A study with the previous stage's probabilities on the 2 mm grid: the input of stages two and three."""
 
     study: NormalizedStudy
     probabilities: list[np.ndarray]
 
     @cached_property
     def near_tumour(self) -> np.ndarray:
-        """The 2 mm voxels that are worth another look."""
+        """The mask of 2 mm voxels that the next stage classifies. All others are taken to be normal."""
         whole = self.probabilities[0]
-        return ((gaussian(whole, 1.0) > 0.06) | (gaussian(whole > 0.5, 2.5) > 0.04)) & self.study.coarse_brain
+        possible = gaussian(whole, _NEAR_PROBABILITY_SIGMA_MM / COARSE_MM) > _NEAR_PROBABILITY_LEVEL
+        adjacent = gaussian(whole > 0.5, _NEAR_MASK_SIGMA_MM / COARSE_MM) > _NEAR_MASK_LEVEL
+        return (possible | adjacent) & self.study.coarse_brain
 
     def coarse_table(self, voxels: np.ndarray) -> Table:
-        """Stage two, for flat indices of `near` voxels."""
+        """Stage two's features, for flat indices on the 2 mm grid within `near_tumour`."""
         study, patient = self.study, _PatientStatistics(self)
         brain, mirror = WeightedMeans(study.coarse_brain), study.midline.mirrored_voxels(study.coarse_brain.shape)
         wide = [appearance_features(name, values, brain, mirror) for name, values in patient.channels.items()]
@@ -92,12 +106,12 @@ class Context:
         ]
         wide += [
             position_features(brain, study.midline),
-            iter([("whole in mirror", gaussian(self.probabilities[0], 2).take(mirror))]),
+            iter([("whole in mirror", gaussian(self.probabilities[0], _MIRROR_SIGMA_MM / COARSE_MM).take(mirror))]),
         ]
 
         channels = {name: values[patient.box] for name, values in patient.channels.items()}
         boxed = patient.probability_groups() + patient.classifier_groups(
-            channels, self.near_tumour[patient.box], patient.brain, (1, 2)
+            channels, self.near_tumour[patient.box], patient.brain, _COARSE_CLASSIFIER_SIGMAS
         )
         boxed += [_relative_intensities(name, values, patient.tissue_means[name]) for name, values in channels.items()]
         table = _gather(
@@ -108,9 +122,9 @@ class Context:
         }
 
     def fine_table(self, voxels: np.ndarray) -> Table:
-        """Stage three, for flat indices on the 1 mm grid of voxels that lie in `near` voxels.
+        """Stage three's features, for flat indices on the 1 mm grid within `near_tumour`.
 
-        It sees only what is close by. Given the wide features too, it learned patients by heart and scored lower.
+        Stage two's features of appearance and position are left out, because with them this stage overfits.
         """
         study, patient = self.study, _PatientStatistics(self)
         box, indices = patient.box, np.unravel_index(voxels, study.fine_brain.shape)
@@ -120,12 +134,12 @@ class Context:
         )
         channels = with_enhancement(dict(zip(study.channels, corrected, strict=True)), patient.slope)
         fine = [detail_features(name, values, brain) for name, values in channels.items()]
-        fine += patient.classifier_groups(channels, on_fine_grid(self.near_tumour[box]), brain, (1, 2.5))
+        fine += patient.classifier_groups(channels, on_fine_grid(self.near_tumour[box]), brain, _FINE_CLASSIFIER_SIGMAS)
         fine += [
             upsampled_probability_features(name, probability)
             for name, probability in zip(REGIONS, patient.probabilities, strict=False)
         ]
-        fine += [iter([("depth fine", brain.density(1.5))])]
+        fine += [iter([("depth fine", brain.density(_FINE_DEPTH_SIGMA_MM))])]
 
         parents = _within([index // 2 for index in indices], box)
         table = _gather((patient.probability_groups(), parents), (fine, _within(indices, fine_box(box))))
@@ -140,12 +154,16 @@ class Context:
 
 
 class _PatientStatistics:
-    """What stages two and three both derive from the beliefs: this patient's normal tissue, and this tumour's looks."""
+    """What stages two and three both estimate from the previous probabilities.
+
+    That is an intensity correction fitted to this patient's normal tissue, each tissue's local mean intensity, and the
+    patient classifiers. `channels` covers the whole 2 mm grid; `brain`, `probabilities` and `tissue_means` cover `box`.
+    """
 
     def __init__(self, context: Context) -> None:
         study, near_tumour, whole = context.study, context.near_tumour, context.probabilities[0]
-        normal = study.coarse_brain & (whole < 0.3)
-        normal = normal if np.count_nonzero(normal) > 1000 else study.coarse_brain
+        normal = study.coarse_brain & (whole < _MAX_NORMAL_PROBABILITY)
+        normal = normal if np.count_nonzero(normal) > _MIN_NORMAL_VOXELS else study.coarse_brain
         weights = WeightedMeans(normal)
         self.corrections = dict(
             zip(
@@ -164,7 +182,7 @@ class _PatientStatistics:
         self.slope = enhancement_slope(corrected, normal)
         self.channels = with_enhancement(corrected, self.slope)
 
-        self.box = bounding_box(near_tumour, 3)
+        self.box = bounding_box(near_tumour, _BOX_MARGIN_VOXELS)
         self.brain = WeightedMeans(study.coarse_brain[self.box])
         self.probabilities = [probability[self.box] for probability in context.probabilities]
         self.tissue_means = self._tissue_means()
@@ -181,14 +199,18 @@ class _PatientStatistics:
         tissues = {"normal": self.brain.weights - whole, "tumour": whole}
         if parts:
             tissues |= {"oedema": whole - parts[0], "necrosis": parts[0] - parts[1], "enhancing": parts[1]}
-        # Floored: the squares of tiny beliefs would be denormal numbers, which are very slow.
+        # Floored: the squares of tiny probabilities would be denormal numbers, which are very slow.
         means = {tissue: WeightedMeans(np.maximum(weight, 1e-4) ** 2) for tissue, weight in tissues.items()}
         found = in_threads(
-            lambda values: {tissue: mean(values[self.box], 4) for tissue, mean in means.items()}, self.channels.values()
+            lambda values: {
+                tissue: mean(values[self.box], _TISSUE_MEAN_SIGMA_MM / COARSE_MM) for tissue, mean in means.items()
+            },
+            self.channels.values(),
         )
         return dict(zip(self.channels, found, strict=True))
 
     def probability_groups(self) -> list[Features]:
+        """The features of the previous probabilities, within `box`."""
         groups = [
             probability_features(name, probability, self.brain)
             for name, probability in zip(REGIONS, self.probabilities, strict=False)
@@ -202,6 +224,7 @@ class _PatientStatistics:
         brain: WeightedMeans,
         sigmas: tuple[float, float],
     ) -> list[Features]:
+        """The patient classifiers' outputs, raw and smoothed by `sigmas` voxels, on the grid of the arguments."""
         values = np.stack([channels[name][near_tumour] for name in self.corrections])
         predicted = patient_probability(np.stack(list(self._classifiers.values())), values)
 
