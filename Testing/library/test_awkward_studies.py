@@ -91,7 +91,6 @@ def test_a_flipped_bit_is_refused_by_name(small_case, tmp_path):
         open_scans(forms.write_form(forms.damaged_gzip, small_case, tmp_path / "form")).read()
 
 
-@pytest.mark.xfail(strict=True, reason="write_labels does not write through write_volume yet")
 def test_the_commands_result_lies_on_a_scan_with_a_moved_sform(glioma, real_labels, tmp_path):
     study, out = forms.write_form(forms.moved_sform, check_case(), tmp_path / "form"), tmp_path / "seg.nii.gz"
     glioma("segment", study, "--out", out)

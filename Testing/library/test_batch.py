@@ -8,6 +8,7 @@ import pytest
 
 from GliomaLib.core.roles import Role
 from GliomaLib.imaging.label_files import read_labels, write_labels
+from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import read_table
 from GliomaLib.workflows import batch
 from GliomaLib.workflows.segmenting import SegmentOptions
@@ -77,7 +78,7 @@ def test_a_case_that_kills_its_process_stops_nothing(monkeypatch, cohort, tmp_pa
         return os._exit(9) if case.name == "bad" else {"case": case.name, "status": "ok"}
 
     monkeypatch.setattr(batch, "_run_case", run_case)
-    assert [row["status"] for row in batch.run_batch(cohort, tmp_path, SegmentOptions())] == [
+    assert [row["status"] for row in batch.run_batch(cohort, Output(tmp_path), SegmentOptions())] == [
         "ok",
         "failed",
         "ok",

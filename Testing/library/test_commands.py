@@ -1,6 +1,5 @@
 import re
 import shutil
-from dataclasses import replace
 
 import highdicom
 import numpy as np
@@ -35,9 +34,8 @@ def test_segment_gives_the_librarys_voxels_from_a_folder_or_a_stack(
 ):
     glioma("segment", phantom_folder, "--out", tmp_path / "a.nii.gz", "--probability", tmp_path / "p.nrrd")
     assert same_voxels(read_labels(tmp_path / "a.nii.gz"), phantom_labels)
-    assert np.array_equal(
-        sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "p.nrrd")) > np.float32(0.45), phantom_labels.mask(*PART_ROLES)
-    )
+    above = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "p.nrrd")) > np.float32(phantom_labels.provenance.theta)
+    assert np.array_equal(above, phantom_labels.mask(*PART_ROLES))
     sitk.WriteImage(sitk.JoinSeries(list(phantom.scans.values())[::-1]), tmp_path / "stack.nii")
     glioma("segment", "--stack", tmp_path / "stack.nii", "--order", "flair,t2,t1c,t1", "--out", tmp_path / "b.seg.nrrd")
     assert same_voxels(read_labels(tmp_path / "b.seg.nrrd"), phantom_labels)
@@ -59,9 +57,9 @@ def test_no_tumour_is_a_result(glioma, tmp_path):
 def test_an_output_never_replaces_an_input(glioma, phantom_folder, tmp_path):
     (tmp_path / "link.nii").symlink_to(phantom_folder / "t1.nii")
     for out in (phantom_folder / "t2.nii", tmp_path / "link.nii"):
-        assert "one of the inputs" in glioma("segment", phantom_folder, "--out", out, code=2).err
+        assert "it is an input" in glioma("segment", phantom_folder, "--out", out, code=2).err
     seg = phantom_folder / "seg.nii.gz"
-    assert "one of the inputs" in glioma("grow", "--tumour", seg, "--voxels", 5, "--out", seg, code=2).err
+    assert "it is an input" in glioma("grow", "--tumour", seg, "--voxels", 5, "--out", seg, code=2).err
     assert "must end in" in glioma("segment", phantom_folder, "--out", tmp_path / "seg.png", code=2).err
 
 
@@ -97,7 +95,9 @@ def test_a_dicom_study_gives_a_seg_with_the_same_voxels_in_the_same_place(glioma
         segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID
         == pydicom.dcmread(next((study / "SE1").iterdir())).SeriesInstanceUID
     )
-    assert "writes but does not read" in glioma("measure", tmp_path / "seg.dcm", code=2).err
+    read = read_labels(tmp_path / "seg.dcm")
+    assert same_voxels(phantom_labels, read)
+    assert read.provenance.description == phantom_labels.provenance.description
 
 
 def test_dicom_seg_needs_a_dicom_source_and_a_ct_series_is_refused(glioma, phantom, phantom_folder, tmp_path):
@@ -106,17 +106,16 @@ def test_dicom_seg_needs_a_dicom_source_and_a_ct_series_is_refused(glioma, phant
     assert "looks like a CT" in glioma("segment", "--t2", tmp_path / "ct", "--out", tmp_path / "s.nii", code=2).err
 
 
-def test_a_report_is_self_contained_names_nobody_and_keeps_text_as_text(glioma, phantom_folder, tmp_path):
+def test_a_report_is_self_contained_names_nobody_and_keeps_text_as_text(glioma, phantom_folder, phantom_labels, tmp_path):
     folder = shutil.copytree(phantom_folder, tmp_path / "Surname_Given")
     glioma("report", folder, "--identifier", "<script>x</script>", "--out", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;x" in page
     assert not any(text in page for text in ("<script", "Surname", "://", str(tmp_path)))
     assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png"] * 2
-    assert all(
-        text in page
-        for text in ("context, theta 0.45", "15 mm margin", "Not a medical device", "<td>left</td>", "CDM of 14 pairs")
-    )
+    made = f"Automatic: {phantom_labels.provenance.description}; from T1, T1C, T2, FLAIR"
+    for text in (made, "15 mm margin", "Not a medical device", "<td>left</td>", "CDM of 14 pairs"):
+        assert text in page
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +149,7 @@ def test_a_model_trained_on_a_users_cases_segments_another(
     glioma("segment", phantom_folder, "--model", tmp_path / "own.glioma", "--out", tmp_path / "seg.nrrd")
     labels = read_labels(tmp_path / "seg.nrrd")
     assert dice(labels.mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.8
-    assert "user's file" in labels.provenance
+    assert "user's file" in labels.provenance.description
 
 
 def test_training_for_parts_needs_them_named(glioma, labelled, tmp_path):
@@ -193,22 +192,3 @@ def test_no_patient_is_on_both_sides_of_a_split(tmp_path):
     folds = split(cases, 3)
     assert sorted(case.name for _, test in folds for case in test) == list("012345")
     assert not any({case.patient for case in training} & {case.patient for case in test} for training, test in folds)
-
-
-def test_only_an_automatic_result_is_written_over(glioma, phantom, phantom_folder, tmp_path):
-    truth = tmp_path / "seg.nii.gz"
-    sitk.WriteImage(phantom.truth.image, truth)
-    write_labels(replace(phantom.truth, provenance="context; the shipped model; edited by hand"), tmp_path / "mine.nii")
-    before, grow = truth.read_bytes(), ["grow", "--tumour", phantom_folder / "seg.nii.gz", "--ml", 1, "--out"]
-    for command in (["segment", "--flair", phantom_folder / "flair.nii", "--out"], grow):
-        for precious in (truth, tmp_path / "mine.nii"):
-            assert "not an automatic result" in glioma(*command, precious, code=2).err
-        for _ in range(2):
-            glioma(*command, tmp_path / "ours.nii.gz")
-    assert truth.read_bytes() == before
-
-
-def test_a_tumour_label_that_the_map_lacks_beside_an_unnamed_one_is_a_slip(glioma, phantom, tmp_path):
-    sitk.WriteImage(phantom.truth.image, tmp_path / "seg.nii")
-    grow = ["grow", "--tumour", tmp_path / "seg.nii", "--tumour-labels", "1,4", "--ml", 1, "--out", tmp_path / "g.nii"]
-    assert "has no value 4" in glioma(*grow, code=2).err

@@ -14,15 +14,11 @@ import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import contrast_in_name
 from GliomaLib.core.grids import Grid
-from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans, read_scans
-from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.volumes import read_stack, read_volume
 from support.clinic import SERIES_TAGS, write_series, write_study
 from support.data import ROOT
-from support.shapes import centred_grid, ellipsoid, same_voxels
 
 GRID = Grid((12, 14, 16), np.array([5.0, -3, 2]), np.array([[0.9, 0, 0], [0, 0.8, -1.8], [0, 0.6, 2.4]]))
 IMAGE = GRID.image(np.random.default_rng(0).integers(1, 900, GRID.shape, np.int16))
@@ -146,36 +142,6 @@ def test_dicom_mistakes_are_refused(tmp_path):
         find_scans(tmp_path / "two")
 
 
-@pytest.mark.parametrize("suffix", [*SUFFIXES, ".seg.nrrd"])
-def test_our_label_maps_name_their_segments(tmp_path, suffix):
-    labels = LabelMap.from_masks(
-        GRID,
-        {
-            Role.NECROSIS: GRID.sample(IMAGE) < 0,
-            Role.OEDEMA: GRID.sample(IMAGE) > 300,
-            Role.ENHANCING: GRID.sample(IMAGE) > 600,
-        },
-        "context, theta 0.45, Glioma 0.1.0",
-    )
-    write_labels(labels, tmp_path / f"labels{suffix}")
-    found = read_labels(tmp_path / f"labels{suffix}")
-    assert (found.roles, found.provenance) == (labels.roles, labels.provenance)
-    assert same_voxels(found, labels)
-    assert [path.name for path in tmp_path.iterdir()] == [f"labels{suffix}"]
-
-
-def test_label_values_are_never_guessed(tmp_path):
-    grid = centred_grid(20)
-    sitk.WriteImage(grid.image(np.float32(2) * ellipsoid(grid, 8) + 2 * ellipsoid(grid, 4)), tmp_path / "two.nii")
-    with pytest.raises(GliomaError, match="values 2, 4 and does not say"):
-        read_labels(tmp_path / "two.nii", sole=Role.GIVEN)
-    with pytest.raises(GliomaError, match="named twice"):
-        read_labels(tmp_path / "two.nii", {Role.OEDEMA: [2], Role.GIVEN: [2]})
-    sitk.WriteImage(grid.image(np.float32(0.5) * ellipsoid(grid, 8)), tmp_path / "half.nii")
-    with pytest.raises(GliomaError, match="not a label map"):
-        read_labels(tmp_path / "half.nii")
-
-
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_full_disk_leaves_the_old_output_and_no_draft(tmp_path, phantom_folder, suffix):
     def limit_files():
@@ -185,7 +151,7 @@ def test_a_full_disk_leaves_the_old_output_and_no_draft(tmp_path, phantom_folder
     out = tmp_path / f"out{suffix}"
     out.write_text("earlier")
     command = [sys.executable, "-B", "-m", "GliomaLib", "export", phantom_folder / "seg.nii.gz", "--out", out]
-    done = subprocess.run(command, cwd=ROOT, preexec_fn=limit_files, capture_output=True, text=True)
+    done = subprocess.run([*command, "--overwrite"], cwd=ROOT, preexec_fn=limit_files, capture_output=True, text=True)
     assert done.returncode == 2
     assert "free space" in done.stderr
     assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "earlier")

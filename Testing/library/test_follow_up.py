@@ -8,7 +8,8 @@ from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.tables import read_table
 from GliomaLib.simulation.phantom import make_phantom
-from GliomaLib.workflows.follow_up import Visit, compare_visits, visit_of
+from GliomaLib.workflows.comparing import compare_visits
+from GliomaLib.workflows.visits import Visit
 from GliomaLib.workflows.growth_pairs import read_pairs
 from GliomaLib.workflows.segmenting import SegmentOptions
 from support.clinic import moved_copies, movement
