@@ -22,6 +22,7 @@ _PUBLIC = {
     "api.comparing": ("compare", "Change"),
     "api.reports": ("report", "Report"),
     "api.learning": ("train_segmentation", "train_growth", "evaluate_segmentation", "evaluate_growth", "Model"),
+    "api.phantom": ("synthetic_scans",),
     "api.tables": ("Table",),
     "errors": ("GliomaError",),
 }

@@ -8,8 +8,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES
-from GliomaLib.api.arguments import PathLike, Volume, as_volume, one_blas_thread, optional_path
-from GliomaLib.api.labels import Labels, with_scans
+from GliomaLib.api.arguments import Named, PathLike, ScansLike, Volume, as_volume, one_blas_thread, optional_path
+from GliomaLib.api.labels import Labels, as_labels
 from GliomaLib.api.tables import Table
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
@@ -18,7 +18,6 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.growth.growing import Growth
 from GliomaLib.growth.models import TITLES
 from GliomaLib.growth.patient import Patient
-from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.outputs import Destination, Output
 from GliomaLib.imaging.volumes import read_volume, read_volumes
 from GliomaLib.reporting.growth_pictures import save_animation
@@ -87,6 +86,7 @@ class GrowthPrediction:
 @one_blas_thread()
 def grow(
     labels: Labels | Volume,
+    scans: ScansLike | None = None,
     *,
     ml: float | None = None,
     voxels: int | None = None,
@@ -96,14 +96,18 @@ def grow(
     model: PathLike | None = None,
     age: float | None = None,
     stop_at_tau: bool = False,
+    checks: bool = True,
     progress: Progress = quiet,
+    **names: Named,
 ) -> GrowthPrediction:
     """Predict where a tumour grows, not when, by the models of Morris et al. (doi:10.4304/jcp.1.7.21-31).
 
     Parameters
     ----------
     labels : Labels, str, Path or SimpleITK.Image
-        The core grows, or the whole tumour if that is all there is. Tissue maps are estimated from the labels' scans.
+        The core grows, or the whole tumour if that is all there is.
+    scans : str, Path or dict, optional
+        From which tissue maps are estimated. By default those that the labels know.
     ml : float, optional
         The volume to add, in millilitres.
     voxels : int, optional
@@ -120,7 +124,10 @@ def grow(
         In years, for a CDM that uses it.
     stop_at_tau : bool
         Stop where CDM stalls, as the paper does, even if that is short of the size.
+    checks, **names
+        As in `read_labels`.
     progress : callable, optional
+        As in `segment`.
 
     Returns
     -------
@@ -130,10 +137,10 @@ def grow(
         raise GliomaError("Give the size either in millilitres or in voxels.", ("ml", "voxels"))
     if ml is not None and not 0 <= ml < math.inf:
         raise GliomaError(f"The size is {ml} mL. Give 0 or more.")
-    if not isinstance(labels, Labels):
-        labels = with_scans(read_labels(as_volume(labels), None, Role.GIVEN, allow_unnamed=True), None, None, True)
+    labels = as_labels(labels, Role.GIVEN, scans, checks, names)
     size = round((ml or 0) / labels.visit.labels.grid.voxel_ml) if voxels is None else voxels
     volumes, order = _tissue_volumes(tissues, tissue_order)
+    labels = labels.like(labels.visit.labels.placed_on(volumes)) if volumes and not labels.visit.scans else labels
     inputs = replace(GrowthInputs.of(labels.visit), tissue_volumes=volumes, tissue_order=order, age=age)
     model_file = optional_path(model)
     result = predict_growth(

@@ -1,5 +1,6 @@
 """A label map that knows its scans."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Provenance
 from GliomaLib.core.roles import Role
+from GliomaLib.errors import GliomaError
 from GliomaLib.imaging import label_files
 from GliomaLib.imaging.cases import ScanFiles
 from GliomaLib.imaging.outputs import Destination, Output
@@ -53,8 +55,8 @@ class Labels:
 
     @property
     def warnings(self) -> tuple[Caveat, ...]:
-        """Each has a `code` for programs and a `message` for people."""
-        return self.provenance.warnings
+        """Each has a `code` for programs and a `message` for people. Those of the scans join once they are used."""
+        return (self.visit.provenance() if self.visit.prepared else self.provenance).warnings
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -78,7 +80,8 @@ class Labels:
             For DICOM SEG, the series that was segmented. By default that of the scans.
         """
         series = optional_path(source) or reference_path(self.files)
-        destination = LabelDestination.checked(Output.of(path, overwrite, self.inputs), series)
+        output = label_files.output_for(self.visit.labels, Output.of(path, overwrite, self.inputs))
+        destination = LabelDestination.checked(output, series)
         destination.write(self.visit.labels, self.visit.checks)
 
     def with_cavity(self, path: PathLike, cavity: Named = ()) -> "Labels":
@@ -90,9 +93,13 @@ class Labels:
             A mask, or a label map of which only the cavity is taken.
         cavity : int or str, or several
             The cavity's values or segment names, in a map of several that does not name them.
+
+        Returns
+        -------
+        Labels
         """
         mask = label_files.read_cavity(as_path(path), label_names({"cavity": cavity}))
-        return self.like(self.visit.labels.with_cavity(mask))
+        return self.like(self.visit.labels.with_cavity(mask, self.visit.scans.values()))
 
     def like(self, labels: LabelMap) -> "Labels":
         """Other labels on the same scans."""
@@ -160,6 +167,21 @@ def with_scans(labels: LabelMap, scans: ScansLike | None, brain_mask: Volume | N
     files = scan_files(scans, brain_mask)
     read = files.read()
     return Labels(Visit(read.images, labels, (), read.brain_mask, checks), files)
+
+
+def as_labels(
+    labels: Labels | Volume, default: Role, scans: ScansLike | None, checks: bool, names: Mapping[str, Named]
+) -> Labels:
+    """For a job that needs only some of a map's segments. The others are left out, with a warning."""
+    named = label_names(names)
+    if not isinstance(labels, Labels):
+        read = label_files.read_labels(as_volume(labels), named, default, allow_unnamed=True)
+        return with_scans(read, scans, None, checks)
+    if any(named.values()):
+        raise GliomaError("These labels have been read already, and have their names. Name values when reading them.")
+    if scans is not None:
+        return with_scans(labels.visit.labels, scans, None, checks and labels.visit.checks)
+    return labels if checks else replace(labels, visit=replace(labels.visit, checks=False))
 
 
 def as_tumour(labels: Labels | Volume) -> Labels:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path
 from GliomaLib.api.tables import Table
-from GliomaLib.core.progress import Progress, quiet, span
-from GliomaLib.evaluation import growth as growth_evaluation
+from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.growth.cdm.model import CdmModel
-from GliomaLib.growth.cdm.training import DEFAULT_RECIPES, Recipe, train_cdm
+from GliomaLib.growth.cdm.training import DEFAULT_RECIPES, Recipe
 from GliomaLib.imaging.model_files import Metadata
 from GliomaLib.imaging.outputs import Destination, Output
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
@@ -16,7 +15,7 @@ from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.segmentation.models import SegmentationModel, save_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings
 from GliomaLib.workflows import training
-from GliomaLib.workflows.growth_pairs import read_pairs
+from GliomaLib.workflows.growth_pairs import evaluate_on_pairs, train_on_pairs
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,8 +161,7 @@ def train_growth(
     -------
     Model
     """
-    read = read_pairs(as_path(pairs), span(progress, 0, 0.5), checks)
-    return Model(train_cdm(read, recipes, choose, span(progress, 0.5, 1)))
+    return Model(train_on_pairs(as_path(pairs), recipes, choose, checks, progress)[0])
 
 
 @one_blas_thread()
@@ -192,6 +190,4 @@ def evaluate_growth(
     Table
         Each model's mean F-measure and recurrence coverage.
     """
-    output = Output.of(out, overwrite, [as_path(pairs)])
-    read = read_pairs(as_path(pairs), span(progress, 0, 0.1), checks)
-    return Table(growth_evaluation.evaluate_growth(read, recipes, output, choose, span(progress, 0.1, 1))[0])
+    return Table(evaluate_on_pairs(as_path(pairs), recipes, Output.of(out, overwrite), choose, checks, progress)[0])

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from GliomaLib.api.arguments import Volume, as_volume, one_blas_thread
-from GliomaLib.api.labels import Labels, as_tumour
+from GliomaLib.api.arguments import Named, Volume, as_volume, one_blas_thread
+from GliomaLib.api.labels import Labels, as_labels, as_tumour
 from GliomaLib.api.tables import Table
 from GliomaLib.core.provenance import Caveat
+from GliomaLib.core.roles import Role
 from GliomaLib.imaging.outputs import Destination
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.measurement import Lesion
+from GliomaLib.reporting.page import paragraph
 from GliomaLib.reporting.tables import lesion_rows, volume_rows
 from GliomaLib.workflows.measuring import Findings, measure_visit
 
@@ -53,19 +55,21 @@ class Measured:
         return f"{self.table!r}\n{self.findings.provenance}."
 
     def _repr_html_(self) -> str:
-        return self.table._repr_html_()
+        return self.table._repr_html_() + paragraph(f"{self.findings.provenance}.")
 
 
 @one_blas_thread()
-def measure(labels: Labels | Volume, scan: Volume | None = None) -> Measured:
+def measure(labels: Labels | Volume, scan: Volume | None = None, *, checks: bool = True, **names: Named) -> Measured:
     """Measure each part's volume, and each lesion's perpendicular diameters by RANO 2.0 (doi:10.1200/JCO.23.01059).
 
     Parameters
     ----------
     labels : Labels, str, Path or SimpleITK.Image
-        For a map that does not name its values, use `read_labels` first.
+        Beside named values, a file's unnamed ones are left out with a warning.
     scan : str, Path or SimpleITK.Image, optional
         Any scan in the same space, to tell left from right, if the labels do not know their scans.
+    checks, **names
+        As in `read_labels`.
 
     Returns
     -------
@@ -73,4 +77,4 @@ def measure(labels: Labels | Volume, scan: Volume | None = None) -> Measured:
     """
     source = None if scan is None else as_volume(scan)
     image = read_volume(source, "The scan") if isinstance(source, Path) else source
-    return Measured(measure_visit(as_tumour(labels).visit, image))
+    return Measured(measure_visit(as_tumour(as_labels(labels, Role.WHOLE, None, checks, names)).visit, image))

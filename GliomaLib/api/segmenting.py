@@ -65,6 +65,10 @@ class Segmentation:
         ----------
         theta : float, optional
             From 0 to 1. A higher θ never adds a voxel. By default the model's.
+
+        Returns
+        -------
+        Labels
         """
         visit = Visit(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
         return Labels(replace(visit, prepared=self.study, belongs=True), self.files)
@@ -77,11 +81,26 @@ class Segmentation:
         """Write `probability` as .nii.gz, .nii, .nrrd or .mha."""
         write_image(self.probability, Output.of(path, overwrite, self.files.files))
 
+    def save_brain_mask(self, path: Destination, overwrite: bool = False) -> None:
+        """Write `brain_mask`, in the same formats."""
+        write_image(self.brain_mask, Output.of(path, overwrite, self.files.files))
+
+    def save_aligned(self, folder: Destination, overwrite: bool = False) -> None:
+        """Write each of `aligned` into a folder, as t1.nii.gz and so on."""
+        outputs = aligned_outputs(Output.of(folder, overwrite), self.files)
+        for name, image in self.aligned.items():
+            write_image(image, outputs[name])
+
     def __repr__(self) -> str:
         return repr(self.labels())
 
     def _repr_png_(self) -> bytes:
         return self.labels()._repr_png_()
+
+
+def aligned_outputs(folder: Output, files: ScanFiles) -> dict[str, Output]:
+    """Each contrast's checked destination."""
+    return {name: Output.of(folder / f"{name}.nii.gz", inputs=files.files).checked() for name in files.contrasts}
 
 
 @one_blas_thread()
@@ -152,6 +171,7 @@ def batch(
     method, model, checks, progress
         As in `segment`.
     theta : float, optional
+        From 0 to 1. By default the model's.
     jobs : int
         Cases at once. Each needs about 1 GB.
     overwrite : bool

@@ -51,7 +51,7 @@ def labelled_cases(arguments: argparse.Namespace) -> "list[LabelledCase]":
     return find_labelled_cases(arguments.cases, names, arguments.table, not arguments.skip_checks)
 
 
-def training_options(arguments: argparse.Namespace, checkpoint: Path | None = None) -> "TrainingOptions":
+def training_options(arguments: argparse.Namespace) -> "TrainingOptions":
     from GliomaLib.segmentation.network.learning import NetworkSettings
     from GliomaLib.segmentation.random_forest.bagging import ForestSettings
     from GliomaLib.workflows.training import TrainingOptions
@@ -61,7 +61,7 @@ def training_options(arguments: argparse.Namespace, checkpoint: Path | None = No
         arguments.contrasts,
         arguments.seed,
         ForestSettings(arguments.negative_share, arguments.samples, arguments.trees, arguments.criterion),
-        NetworkSettings(arguments.steps, arguments.from_scratch, arguments.start, checkpoint),
+        NetworkSettings(arguments.steps, arguments.from_scratch, arguments.start),
     )
 
 

@@ -29,6 +29,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parsed = build_parser().parse_args(arguments)
+    import SimpleITK as sitk
+
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # They are for programmers, and Glioma has messages of its own.
     try:
         return int(parsed.run(parsed) or 0)
     except GliomaError as error:

@@ -1,7 +1,7 @@
 """A label image together with the role of each value."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -96,13 +96,41 @@ class LabelMap:
         volumes = {role: np.count_nonzero(mask) * self.grid.voxel_ml for role, mask in self.cropped().masks().items()}
         return "; ".join(f"{role.title} {ml:.1f} mL" for role, ml in volumes.items() if ml)
 
-    def with_cavity(self, cavity: "LabelMap") -> Self:
-        """With the cavity of another map taken out of the tumour."""
-        inside = self.grid.sample(cavity.grid.image(cavity.mask(Role.CAVITY))) >= 0.5
+    def with_cavity(self, cavity: "LabelMap", scans: Collection[sitk.Image] = ()) -> Self:
+        """With the cavity of another map taken out of the tumour. It may lie anywhere in this map or the `scans`."""
+        cavity, labels = cavity.placed_on(scans), self.on(self.grid.including(*map(Grid.of, scans)))
+        inside = labels.grid.sample(cavity.grid.image(cavity.mask(Role.CAVITY))) >= 0.5
         if not inside.any():
             raise GliomaError("The cavity mask is empty or lies outside its study. Draw it on that study's scans.")
-        both = LabelMap.from_masks(self.grid, self.masks() | {Role.CAVITY: inside | self.mask(Role.CAVITY)})
+        both = LabelMap.from_masks(
+            labels.grid,
+            labels.masks() | {Role.CAVITY: inside | labels.mask(Role.CAVITY)},
+            unnamed=np.isin(sitk.GetArrayViewFromImage(labels.image), labels.unnamed_values),
+        )
         return replace(self, image=both.image, roles=both.roles, provenance=self.provenance.edited())
+
+    def placed_on(self, scans: Iterable[sitk.Image]) -> Self:
+        """Moved onto a NIfTI scan's sform, if it was drawn where Slicer and ITK show that scan: at its qform."""
+        grid = self.grid
+        if grid.forms and grid.forms.slicer_shows_qform():  # It has both positions itself.
+            return self
+        grids = [Grid.of(scan) for scan in scans]
+        if any(grid.canonical().matches(scan.canonical()) for scan in grids):
+            return self
+        for scan in grids:
+            if not (scan.forms and scan.forms.slicer_shows_qform()):
+                continue
+            moved = replace(grid.moved(np.linalg.inv(scan.forms.to_qform)), forms=scan.forms)
+            if not moved.shares_lattice(scan):
+                continue
+            # NRRD and MetaImage come from ITK's tools, but NIfTI also from those that go by the sform.
+            if grid.forms and grid.shares_lattice(scan) and not moved.canonical().matches(scan.canonical()):
+                raise GliomaError(
+                    "The scan's qform and sform put it in two places, and the cropped label map fits either."
+                    " Save the label map at the scan's full size."
+                )
+            return replace(self, image=moved.image(sitk.GetArrayViewFromImage(self.image)))
+        return self
 
     def on(self, grid: Grid, transform: sitk.Transform | None = None) -> Self:
         return replace(self, image=grid.image(grid.sample_labels(self.image, transform)))

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap, LabelNames, occurring_values
-from GliomaLib.core.provenance import Caveat, Provenance
+from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom_seg.reading import is_seg, read_seg
@@ -77,8 +77,15 @@ def read_truth(path: Path, names: LabelNames | None = None) -> LabelMap:
 def read_cavity(path: Path, names: LabelNames | None = None) -> LabelMap:
     """A mask of a resection cavity, or the cavity alone from a map of several values."""
     stored = _read(path)
-    several = sum(not segment.empty for segment in stored.segments) > 1
-    given = (names or {}).get(Role.CAVITY, ()) if several else ()
+    present = [segment for segment in stored.segments if not segment.empty]
+    given = (names or {}).get(Role.CAVITY, ())
+    if len(present) == 1 and not any(map(present[0].is_called, given)):
+        given = ()  # Those names are for a segmentation that comes with this mask.
+    if len(present) > 1 and not given and not any(segment.role is Role.CAVITY for segment in present):
+        raise GliomaError(
+            f"{stored.what} has {described(present)}, and none is named as the cavity. Name it, or give a mask of it.",
+            ("cavity_labels",),
+        )
     labels = _label_map(stored, {Role.CAVITY: given}, Role.CAVITY, allow_unnamed=True)
     if not labels.has_role(Role.CAVITY):
         raise GliomaError(f"{stored.what} names no cavity. Give a mask of the cavity, or name it.", ("cavity_labels",))
@@ -143,7 +150,8 @@ def _read_volumes(volumes: list[sitk.Image], path: Path | None, what: str) -> _S
     if len(layers) > 1:
         if not from_slicer:
             raise GliomaError(f"{what} holds {len(layers)} volumes and does not name them. Give one label map.")
-        return _Stored(what, grid, slicer_nrrd.read_segments(header, layers, what), None)
+        record = Record.from_text(slicer_nrrd.tagged_record(header))
+        return _Stored(what, grid, slicer_nrrd.read_segments(header, layers, what), record)
 
     array, values = layers[0], occurring_values(layers[0])
     own = _record_in(header, path)
@@ -151,9 +159,11 @@ def _read_volumes(volumes: list[sitk.Image], path: Path | None, what: str) -> _S
     if record and not record.names_apply(grid.image(array), values):
         record = None
     stale = own is not None and record is None
-    roles = record.roles if record else {}
+    # A file that Slicer saved describes its own segments, whatever became of the values since Glioma wrote them.
+    saved_by_slicer = from_slicer and not {RECORD, "Glioma_labels"} & set(header)
+    roles = record.roles if record and not saved_by_slicer else {}
     segments = {value: Segment(array, value, "", roles.get(value), value not in values) for value in (*values, *roles)}
-    if from_slicer and not (stale and RECORD in header):
+    if saved_by_slicer or (from_slicer and not stale):
         for segment in slicer_nrrd.read_segments(header, layers, what):
             segments[segment.value] = segment if segment.name else segments[segment.value]
     return _Stored(what, grid, list(segments.values()), record, stale)
@@ -161,7 +171,7 @@ def _read_volumes(volumes: list[sitk.Image], path: Path | None, what: str) -> _S
 
 def _record_in(header: dict[str, str], path: Path | None) -> Record | None:
     """If an editor kept only the description, the full record may still lie beside the file."""
-    if record := Record.from_text(header.get(RECORD, "")):
+    if record := Record.from_text(header.get(RECORD) or slicer_nrrd.tagged_record(header)):
         return record
     brief = next(filter(None, (Record.from_description(header.get(key, "")) for key in _DESCRIPTION_KEYS)), None)
     if path and brief and brief.digest:
@@ -196,15 +206,20 @@ def _read_dicom_seg(path: Path, what: str) -> _Stored:
     )
 
 
+def output_for(labels: LabelMap, path: Destination) -> Output:
+    """The destination, knowing whether these labels are a person's work."""
+    return replace(Output.of(path), by_hand=labels.provenance.origin is not Origin.AUTOMATIC)
+
+
 def write_labels(labels: LabelMap, path: Destination) -> None:
     """Write a label map with Glioma's fixed values, its names and its provenance. The suffix chooses the format."""
-    output = Output.of(path).checked(*IMAGE_OUTPUT_SUFFIXES)
+    output = output_for(labels, path).checked(*IMAGE_OUTPUT_SUFFIXES)
     labels = labels.with_fixed_values()
     record, name = Record.of(labels), output.path.name.lower()
     fields = {RECORD: record.as_text()}
     fields["ITK_FileNotes" if name.endswith((".nii", ".nii.gz")) else "Glioma_labels"] = record.as_description()
     if name.endswith(".nrrd"):
-        fields |= slicer_nrrd.segment_fields(labels)
+        fields |= slicer_nrrd.segment_fields(labels, fields[RECORD])
     image = labels.grid.image(sitk.GetArrayViewFromImage(labels.image))
     for key, value in fields.items():
         image.SetMetaData(key, value)

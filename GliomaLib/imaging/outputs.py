@@ -1,7 +1,8 @@
 """The one writer. A file is written whole or not at all, and never over an input.
 
 The overwrite rule: an existing file is replaced only if it is Glioma's own output and unchanged, or if the user says
-so. To know its own, Glioma notes each output's checksum in a hidden folder beside it.
+so. To know its own, Glioma notes each output's checksum in a hidden folder beside it. Labels that a person drew or
+corrected stay that person's, even in a file that Glioma wrote: no automatic result takes their place.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from GliomaLib.errors import GliomaError
 
 LEDGER = ".glioma"
 DRAFT_PREFIX = ".glioma-draft-"
+_NOT_OURS = "is not Glioma's own unchanged output"
 _drafts: weakref.WeakSet[tempfile.TemporaryDirectory[str]] = weakref.WeakSet()
 
 
@@ -29,11 +31,12 @@ class Output:
     path: Path
     overwrite: bool = False  # The user allows replacing what is there, inputs excepted.
     inputs: tuple[Path, ...] = ()
+    by_hand: bool = False  # What is to be written holds a person's labels.
 
     @classmethod
     def of(cls, destination: "Destination", overwrite: bool = False, inputs: Iterable[Path] = ()) -> "Output":
         output = destination if isinstance(destination, Output) else cls(Path(destination).expanduser())
-        return cls(output.path, output.overwrite or overwrite, (*output.inputs, *inputs))
+        return replace(output, overwrite=output.overwrite or overwrite, inputs=(*output.inputs, *inputs))
 
     def __truediv__(self, name: str) -> "Output":
         return replace(self, path=self.path / name)
@@ -55,16 +58,21 @@ class Output:
             if any(_same_file(path, other) for other in self.inputs):
                 raise GliomaError(f"Cannot write {path}: it is an input or another output. Choose another name.")
             if os.path.lexists(path) and not (self.overwrite or self.is_own_and_unchanged()):
+                cause = "holds a person's labels" if self._holds_labels_by_hand() else _NOT_OURS
                 raise GliomaError(
-                    f"Cannot write {path}: it exists, and is not Glioma's own unchanged output."
-                    " Choose another name, or allow overwriting.",
+                    f"Cannot write {path}: it exists, and {cause}. Choose another name, or allow overwriting.",
                     ("overwrite",),
                 )
         return self
 
     def is_own_and_unchanged(self) -> bool:
+        if self.path.is_symlink() or (self._holds_labels_by_hand() and not self.by_hand):
+            return False
         known = _read_entry(_entry_of(self.path)).get("sha256", ())
         return bool(known) and self.path.is_file() and checksum(self.path) in known
+
+    def _holds_labels_by_hand(self) -> bool:
+        return bool(_read_entry(_entry_of(self.path)).get("by_hand"))
 
     def record(self) -> str:
         """What was kept beside the last output of this name."""
@@ -79,7 +87,8 @@ class Output:
             # Both checksums, so that the file is known as ours whichever of the two a crash leaves.
             known = [checksum(draft), *([checksum(self.path)] if self.is_own_and_unchanged() else [])]
             with whole_file(_entry_of(self.path)) as entry:
-                entry.write_text(json.dumps({"sha256": known, "record": record}), encoding="ascii")
+                noted = {"sha256": known, "record": record, "by_hand": self.by_hand}
+                entry.write_text(json.dumps(noted), encoding="ascii")
 
     def write_bytes(self, content: bytes) -> None:
         with self.draft() as draft:

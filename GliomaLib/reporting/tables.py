@@ -72,7 +72,7 @@ def with_warnings(rows: Rows, warnings: Sequence[Caveat]) -> Rows:
     """For a table that stands alone, as a file does: a row for each warning, with its text in a column of its own."""
     if not warnings:
         return rows
-    blank: dict[str, object] = dict.fromkeys([*rows[0], "Warning"], "")
+    blank: dict[str, object] = dict.fromkeys([*(name for row in rows for name in row), "Warning"], "")
     first_column = next(iter(blank))
     return [blank | row for row in rows] + [
         blank | {first_column: "Warning", "Warning": str(each)} for each in warnings

@@ -34,7 +34,9 @@ class LabelledCase:
             paths = {name: path for name, path in find_scans(self.folder).items() if name in only}
             if missing := [name for name in only if name not in paths and (all_contrasts or not paths)]:
                 raise GliomaError(f"{listed(missing)} is missing. Add it, or leave the case out.")
-            study = prepare_study(read_scans(paths), checks=self.checks, labelled_on=labels.grid)
+            scans = read_scans(paths)
+            labels = labels.placed_on(scans.values())
+            study = prepare_study(scans, checks=self.checks, labelled_on=labels.grid)
             if self.checks:
                 check_labels_fit(labels, study, "The label map")
             return study, labels

@@ -10,9 +10,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import SimpleITK as sitk
+
 from GliomaLib import __version__
 from GliomaLib.core.contrasts import CONTRASTS, listed
 from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.provenance import Origin
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows
 from GliomaLib.imaging.cases import ScanFiles, case_folders, open_scans
@@ -29,6 +32,9 @@ _COLUMNS = (
     *("side", "measurable_lesions", "longest_mm", "perpendicular_mm", "contrasts", "method", "theta", "labels"),
     *("origin", "warnings"),
 )
+_FORMAT_1_HEADER = table_text([], _COLUMNS[: _COLUMNS.index("origin")]).encode()
+_FORMAT_1_RESULTS = "results-0.1.0.csv"
+_RECEIPTS = "done"
 Row = dict[str, Any]
 
 
@@ -49,7 +55,9 @@ class BatchCase:
 def batch_cases(source: Path, out: Path) -> list[BatchCase]:
     """From a folder of case folders, or from a table."""
     if source.is_dir():
-        cases = [BatchCase(folder.name, folder) for folder in case_folders(source) if folder.resolve() != out.resolve()]
+        ours = {out.resolve(), (out / _RECEIPTS).resolve()} - {source.resolve()}
+        folders = [folder for folder in case_folders(source) if folder.resolve() not in ours]
+        cases = [BatchCase(folder.name or folder.resolve().name, folder) for folder in folders]
     else:
         cases = []
         for row in read_table(source, ["case"]):
@@ -75,7 +83,7 @@ def run_batch(
     progress: Progress = quiet,
 ) -> Rows:
     """Write each case's label map and one table. A case with unchanged inputs and settings is not run again."""
-    results = Output.of(out / RESULTS, inputs=[source]).checked()
+    results = _checked_results(out, source)
     options = replace(options, method=options.model().method)
     cases = batch_cases(source, out.path)
     for draft in list(out.path.rglob(f"{DRAFT_PREFIX}*")):  # Left by a run that was killed
@@ -89,17 +97,29 @@ def run_batch(
     return table
 
 
+def _checked_results(out: Output, source: Path) -> Output:
+    results = Output.of(out / RESULTS, inputs=[source])
+    Output.of(results, overwrite=True).checked()
+    if not os.path.lexists(results.path) or out.overwrite or results.is_own_and_unchanged():
+        return results
+    if os.access(results.path, os.R_OK) and (table := results.path.read_bytes()).startswith(_FORMAT_1_HEADER):
+        (out / _FORMAT_1_RESULTS).write_bytes(table)  # Nothing tells whether it was edited, so it is kept.
+        return replace(results, overwrite=True)
+    # Overwriting is not offered here, since it would replace corrected label maps too.
+    raise GliomaError(f"Cannot write {results}: it exists, and is not Glioma's own unchanged output. Move it away.")
+
+
 def _run_all(
     cases: list[BatchCase], out: Output, options: SegmentOptions, theta: float | None, jobs: int
 ) -> Iterator[Row]:
     from joblib import Parallel, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    left = {case.name: case for case in cases}
+    left, itk_warnings = {case.name: case for case in cases}, sitk.ProcessObject.GetGlobalWarningDisplay()
     try:
         with parallel_config("loky", inner_max_num_threads=1):
             pool = Parallel(max(jobs, 2) if len(cases) == 1 else jobs, return_as="generator_unordered", max_nbytes=None)
-        for row in pool(delayed(_run_case)(case, out, options, theta) for case in cases):
+        for row in pool(delayed(_run_case)(case, out, options, theta, itk_warnings) for case in cases):
             del left[row["case"]]
             yield row
     except TerminatedWorkerError:  # One case took its process down. Alone, each shows whether it was the one.
@@ -114,7 +134,8 @@ def _failure(case: BatchCase, message: str) -> Row:
     return {"case": case.name, "status": "failed", "message": message}
 
 
-def _run_case(case: BatchCase, out: Output, options: SegmentOptions, theta: float | None) -> Row:
+def _run_case(case: BatchCase, out: Output, options: SegmentOptions, theta: float | None, itk_warnings: bool) -> Row:
+    sitk.ProcessObject.SetGlobalWarningDisplay(itk_warnings)  # A worker follows the process that started it.
     try:
         return _resume_or_segment(case, out, options, theta)
     except GliomaError as error:
@@ -126,11 +147,11 @@ def _run_case(case: BatchCase, out: Output, options: SegmentOptions, theta: floa
 def _resume_or_segment(case: BatchCase, out: Output, options: SegmentOptions, theta: float | None) -> Row:
     files = open_scans(case.folder, case.scans, brain_mask=case.brain_mask)
     labels = Output.of(out / f"{case.file_stem}_seg.nii.gz", inputs=files.files)
-    receipt = out / "done" / f"{case.file_stem}.json"
+    receipt = out / _RECEIPTS / f"{case.file_stem}.json"
     done = _read_receipt(receipt.path)
     stamp = _stamp([*files.files, options.model_file], repr((options, theta, files.contrasts, __version__)))
     if done and labels.path.is_file():
-        if done["labels"] == checksum(labels.path):
+        if done["labels"] == checksum(labels.path) and not labels.path.is_symlink():
             if done["stamp"] == stamp:
                 return dict(done["row"])
             labels = replace(labels, overwrite=True)  # The receipt says that it is ours and unchanged.
@@ -156,7 +177,10 @@ def _corrected_row(case: BatchCase, files: ScanFiles, labels: Path, made_on: str
             " Move it away to segment the new scans, or restore the old ones."
         )
     scans = files.read()
-    visit = Visit(scans.images, read_tumour(labels), (), scans.brain_mask, checks)
+    read = read_tumour(labels)
+    if read.provenance.origin is Origin.UNVERIFIED:  # The file cannot tell, but its receipt does.
+        read = replace(read, provenance=read.provenance.edited())
+    visit = Visit(scans.images, read, (), scans.brain_mask, checks)
     return _row(case, visit, labels, "The label map was changed after it was made, and is measured as it is.")
 
 

@@ -8,7 +8,7 @@ from GliomaLib import __version__
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Origin, Provenance
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES, write_labels
+from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES, output_for, write_labels
 from GliomaLib.imaging.labels.records import Record
 from GliomaLib.imaging.outputs import Output
 
@@ -47,7 +47,7 @@ class LabelDestination:
         from GliomaLib.imaging.dicom_seg.writing import write_seg
 
         made, record = labels.provenance, Record.of(labels).without_voxels().as_text()
-        with self.output.draft() as draft:
+        with output_for(labels, self.output).draft() as draft:
             write_seg(labels, self.series, draft, *dicom_algorithm(made), record, made.frame or None, checks)
 
 

@@ -30,11 +30,12 @@ def measure_visit(visit: Visit, scan: sitk.Image | None = None, progress: Progre
     """The side comes from the visit's scans, or without any from one `scan` of whatever contrast."""
     study = visit.checked_study(span(progress, 0, 0.7))
     progress(0.7, "Measuring")
-    midline = None
+    midline, labels = None, visit.labels
     if study is not None:
         midline = midline_of(study)
     elif scan is not None:
+        labels = labels.placed_on([scan])
         if visit.checks:
-            check_labels_in_head(visit.labels, scan, "The segmentation")
+            check_labels_in_head(labels, scan, "The segmentation")
         midline = midline_of_scan(scan)
-    return Findings(measure(visit.labels, midline, visit.corrections), visit.provenance())
+    return Findings(measure(labels, midline, visit.corrections), visit.provenance())

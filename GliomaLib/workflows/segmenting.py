@@ -1,6 +1,6 @@
 """From loaded scans to a tumour field."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +44,11 @@ def prepared_images(
     return {name: study.image(name) for name in study.channels}, study.grid.image(study.brain)
 
 
+def check_scans_given(contrasts: Collection[str]) -> None:
+    if not contrasts:
+        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+
+
 def segment_with_study(
     scans: Mapping[str, sitk.Image],
     options: SegmentOptions = SegmentOptions(),
@@ -51,8 +56,7 @@ def segment_with_study(
     progress: Progress = quiet,
 ) -> tuple[TumourField, Study]:
     """`segment`, together with the aligned and stripped scans that the model saw."""
-    if not scans:
-        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+    check_scans_given(scans)
     model = options.model()
     model.usable(scans)
     with ThreadPoolExecutor(1) as background:

@@ -12,7 +12,7 @@ from GliomaLib.imaging.outputs import Output
 from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import LabelledCase
 from GliomaLib.segmentation.methods import METHOD_TITLES
-from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model
+from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model, save_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 from GliomaLib.segmentation.random_forest.training import train_random_forest
@@ -40,6 +40,19 @@ def train_segmentation(
     if method == "paper":
         return train_random_forest(cases, options.forest, seed, progress)
     return train_cascade_model(cases, options.contrasts, seed, progress)
+
+
+def train_and_save(
+    cases: list[LabelledCase], options: TrainingOptions, out: Output, progress: Progress = quiet
+) -> SegmentationModel:
+    """The network keeps a checkpoint beside `out` while it trains, from which the same call resumes."""
+    checkpoint = out.checked(".glioma").path.with_name(f"{out.path.name}.checkpoint")
+    options = replace(options, network=replace(options.network, checkpoint=checkpoint))
+    model = train_segmentation(cases, options, progress)
+    save_segmentation_model(model, out)
+    if model.method == "network":
+        checkpoint.unlink(missing_ok=True)
+    return model
 
 
 def score_segmentation(

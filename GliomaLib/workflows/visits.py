@@ -29,6 +29,9 @@ class Visit:
     prepared: Study | None = None
     belongs: bool = False  # The labels are known to be of these scans: Glioma made them there, or has checked.
 
+    def __post_init__(self) -> None:
+        self.labels = self.labels.placed_on(self.scans.values())
+
     def study(self, progress: Progress = quiet) -> Study:
         """The scans, prepared once."""
         if self.prepared is None:

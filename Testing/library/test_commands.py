@@ -106,7 +106,7 @@ def test_dicom_seg_needs_a_dicom_source_and_a_ct_series_is_refused(glioma, phant
     assert "looks like a CT" in glioma("segment", "--t2", tmp_path / "ct", "--out", tmp_path / "s.nii", code=2).err
 
 
-def test_a_report_is_self_contained_names_nobody_and_keeps_text_as_text(glioma, phantom_folder, phantom_labels, tmp_path):
+def test_a_report_is_self_contained_names_nobody_and_escapes_text(glioma, phantom_folder, phantom_labels, tmp_path):
     folder = shutil.copytree(phantom_folder, tmp_path / "Surname_Given")
     glioma("report", folder, "--identifier", "<script>x</script>", "--out", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")

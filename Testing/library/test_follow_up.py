@@ -9,9 +9,9 @@ from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.tables import read_table
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.comparing import compare_visits
-from GliomaLib.workflows.visits import Visit
 from GliomaLib.workflows.growth_pairs import read_pairs
-from GliomaLib.workflows.segmenting import SegmentOptions
+from GliomaLib.workflows.segmenting import segment
+from GliomaLib.workflows.visits import Visit
 from support.clinic import moved_copies, movement
 from support.data import check_case
 
@@ -21,7 +21,8 @@ def test_a_study_against_a_moved_copy_shows_under_3_percent_change(real_scans, r
     """A resampled copy keeps its labels here. Segmented anew, it can change by more: see docs/measurements.md."""
     moved = movement(np.random.default_rng(0), real_labels.grid.centre(), mm=6, degrees=6)
     labels = real_labels.on(real_labels.grid, moved) if how == "resampled" else None
-    later = visit_of(moved_copies(real_scans, moved)[how], labels, SegmentOptions())
+    scans = moved_copies(real_scans, moved)[how]
+    later = Visit(scans, labels or segment(scans).labels())
     comparison = compare_visits(Visit(real_scans, real_labels), later)
     for change in (comparison.size.product, *comparison.size.volumes.values()):
         assert abs(change.percent) < 3

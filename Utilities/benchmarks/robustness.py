@@ -17,20 +17,31 @@ import numpy as np
 
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.cases import find_scans, read_scans
+from GliomaLib.imaging.cases import find_label_file, find_scans, read_scans
+from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice, sensitivity
 from GliomaLib.preparation.contrast_check import describe, shipped_classifier
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.workflows.follow_up import compare_visits, visit_of
+from GliomaLib.workflows.comparing import compare_visits
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
+from GliomaLib.workflows.visits import Visit
 from support.clinic import clinical_study, moved_copies, movement, tumour_free
+
+
+def true_labels(case):
+    return read_truth(find_label_file(case.folder), case.names)
+
+
+def segmented(scans):
+    field, study = segment_with_study(scans)
+    return Visit(scans, field.labels(), prepared=study, belongs=True)
 
 
 def clinic(case, scans, seed):
     """Whole-tumour Dice on the labels' own 1 mm grid, and seconds."""
-    truth, found = case.labels(), {}
+    truth, found = true_labels(case), {}
     for name in ("clean", "thick and moved", "with a skull"):
         given, moves = (scans, None) if name == "clean" else clinical_study(scans, seed, skull="skull" in name)
         started = time.perf_counter()
@@ -45,15 +56,15 @@ def clinic(case, scans, seed):
 
 def healthy(case, scans, seed):
     study = prepare_study(scans)
-    mirrored, left = tumour_free(study, case.labels().on(study.grid).mask(*TUMOUR_ROLES), seed)
+    mirrored, left = tumour_free(study, true_labels(case).on(study.grid).mask(*TUMOUR_ROLES), seed)
     if left > 1.5:  # The tumour is in both hemispheres.
         return {}
     return {"false mL": segment(mirrored, SegmentOptions(checks=False)).labels().mask(*TUMOUR_ROLES).sum() / 1000}
 
 
 def contrasts(case, scans, seed):
-    truth, found = case.labels(), {}
-    for cascade in load_segmentation_model().cascades:
+    truth, found = true_labels(case), {}
+    for cascade in load_segmentation_model("context").cascades:
         labels = segment({name: scans[name] for name in cascade.contrasts}).labels().on(truth.grid)
         regions = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
         for region, roles in list(regions.items())[: 3 if "t1c" in cascade.contrasts else 1]:
@@ -69,19 +80,19 @@ def alarms(case, scans, seed):
         print(case.name, error)
         return {"refused": 1}
     scores = shipped_classifier().scores(describe(study.channels, study.brain))
-    rather = scores - np.diag(scores)[:, None]
-    swaps = (rather + rather.T)[np.triu_indices(4, 1)]
+    margins = scores - np.diag(scores)[:, None]
+    swaps = (margins + margins.T)[np.triu_indices(4, 1)]
     return {"refused": 0, "registered": len(study.notes), "evidence for a swap": swaps.max()}
 
 
 def moved(case, scans, seed):
     """Absolute percent change of a study against a newly segmented copy: moved in its header, or resampled."""
-    earlier = visit_of(scans, None, SegmentOptions())
+    earlier = segmented(scans)
     grid = earlier.labels.grid
     transform = movement(np.random.default_rng(seed), grid.centre(), mm=6, degrees=6)
     found = {}
     for how, copy in moved_copies(scans, transform).items():
-        size = compare_visits(earlier, visit_of(copy, None, SegmentOptions())).size
+        size = compare_visits(earlier, segmented(copy)).size
         changes = {name: size.volumes[name] for name in ("whole", "core", "enhancing")} | {"product": size.product}
         found |= {f"{how} {name}": abs(c.percent) for name, c in changes.items() if c and c.percent is not None}
     return found

@@ -2,7 +2,6 @@ import argparse
 
 from GliomaLib.cli import learning_options, options
 from GliomaLib.cli.printing import print_table, progress_bar
-from GliomaLib.core.progress import span
 from GliomaLib.errors import GliomaError
 
 _SHOWN = (
@@ -75,17 +74,12 @@ def run_segment(arguments: argparse.Namespace) -> None:
 
 
 def run_growth(arguments: argparse.Namespace) -> None:
-    from GliomaLib.evaluation.growth import evaluate_growth
-    from GliomaLib.workflows.growth_pairs import read_pairs
+    from GliomaLib.workflows.growth_pairs import evaluate_on_pairs
 
+    recipes, out = learning_options.recipes(arguments), options.output(arguments)
     with progress_bar() as progress:
-        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.1), not arguments.skip_checks)
-        summary, tests, patterns = evaluate_growth(
-            pairs,
-            learning_options.recipes(arguments),
-            options.output(arguments),
-            arguments.choose,
-            span(progress, 0.1, 1),
+        summary, tests, patterns = evaluate_on_pairs(
+            arguments.pairs, recipes, out, arguments.choose, not arguments.skip_checks, progress
         )
     print_table(summary, ("quality", "model", "n", "f", "paper_f", "coverage"))
     print()

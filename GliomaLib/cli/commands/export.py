@@ -16,9 +16,7 @@ def add_to(commands: options.Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.api.labels import read_labels
     from GliomaLib.reporting.text import warning_lines
-    from GliomaLib.workflows.exporting import LabelDestination
 
-    destination = LabelDestination.checked(options.output(arguments), arguments.source)
-    labels = read_labels(arguments.seg, **options.label_names(arguments))
-    destination.write(labels.visit.labels, not arguments.skip_checks)
+    labels = read_labels(arguments.seg, checks=not arguments.skip_checks, **options.label_names(arguments))
+    labels.save(options.output(arguments), source=arguments.source)
     print(*warning_lines(labels.warnings), f"Wrote {arguments.out}.", sep="\n")

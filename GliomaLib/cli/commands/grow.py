@@ -3,7 +3,6 @@ from pathlib import Path
 
 from GliomaLib.cli import options
 from GliomaLib.cli.printing import print_table, progress_bar
-from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 
 _TISSUES = ("gm", "wm", "csf")
@@ -37,10 +36,8 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.api.arguments import label_names
     from GliomaLib.api.growing import grow
-    from GliomaLib.api.labels import with_scans
-    from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES, read_labels
+    from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES
 
     files = options.scan_files(arguments)
     out, animation, comparison = (
@@ -50,10 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
     maps = {name: getattr(arguments, name) for name in _TISSUES if getattr(arguments, name)}
     if maps and arguments.tissues:
         raise GliomaError("The tissue maps are given twice. Give all of --gm, --wm and --csf, or --tissues.")
-    labels = read_labels(arguments.tumour, label_names(options.label_names(arguments)), Role.GIVEN, allow_unnamed=True)
     with progress_bar(long=False) as progress:
         prediction = grow(
-            with_scans(labels, files, None, not arguments.skip_checks),
+            arguments.tumour,
+            files,
             ml=arguments.ml,
             voxels=arguments.voxels,
             method=arguments.method,
@@ -62,7 +59,9 @@ def run(arguments: argparse.Namespace) -> None:
             model=arguments.model,
             age=arguments.age,
             stop_at_tau=arguments.stop_at_tau,
+            checks=not arguments.skip_checks,
             progress=progress,
+            **options.label_names(arguments),
         )
     prediction.save(out)
     print(prediction)

@@ -15,13 +15,11 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.api.arguments import label_names
-    from GliomaLib.api.labels import with_scans
     from GliomaLib.api.measuring import measure
-    from GliomaLib.imaging.label_files import read_tumour
 
-    labels = read_tumour(arguments.seg, label_names(options.label_names(arguments)), allow_unnamed=True)
-    measured = measure(with_scans(labels, None, None, not arguments.skip_checks), arguments.scan)
+    measured = measure(
+        arguments.seg, arguments.scan, checks=not arguments.skip_checks, **options.label_names(arguments)
+    )
     if arguments.json:
         print(json.dumps(measured.as_json(), indent=2))
         return

@@ -4,7 +4,6 @@ from pathlib import Path
 from GliomaLib.cli import options
 from GliomaLib.cli.printing import progress_bar
 from GliomaLib.core.progress import span
-from GliomaLib.errors import GliomaError
 
 
 def add_to(commands: options.Commands) -> None:
@@ -27,13 +26,13 @@ def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.api.reports import report
     from GliomaLib.reporting.text import warning_lines
     from GliomaLib.workflows.report import REPORT_SUFFIXES
+    from GliomaLib.workflows.segmenting import check_scans_given
 
     files = options.scan_files(arguments)
     out = options.output(arguments, files=files.files).checked(*REPORT_SUFFIXES)
-    if not files.contrasts:
-        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+    check_scans_given(files.contrasts)
     growth = read_labels(arguments.growth) if arguments.growth else None
     with progress_bar(long=False) as progress:
         labels = options.given_or_segmented(arguments, arguments.seg, files, span(progress, 0, 0.4))
         report(labels, growth, identifier=arguments.identifier, progress=span(progress, 0.4, 1)).save(out)
-    print(*warning_lines(labels.visit.provenance().warnings), f"Wrote {out}.", sep="\n")
+    print(*warning_lines(labels.warnings), f"Wrote {out}.", sep="\n")

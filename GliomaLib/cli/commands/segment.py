@@ -19,7 +19,8 @@ def add_to(commands: options.Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.api.labels import reference_path
-    from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES, write_image
+    from GliomaLib.api.segmenting import aligned_outputs
+    from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES
     from GliomaLib.workflows.exporting import LabelDestination
 
     files = options.scan_files(arguments)
@@ -28,8 +29,9 @@ def run(arguments: argparse.Namespace) -> None:
         for name in ("out", "probability", "save_mask", "save_aligned")
     )
     destination = LabelDestination.checked(out, reference_path(files))
-    scans = {name: aligned / f"{name}.nii.gz" for name in files.contrasts} if aligned else {}
-    for output in filter(None, (probability, mask, *scans.values())):
+    if aligned:
+        aligned_outputs(aligned, files)
+    for output in filter(None, (probability, mask)):
         output.checked(*IMAGE_OUTPUT_SUFFIXES)
 
     with progress_bar(long=False) as progress:
@@ -43,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     if probability:
         result.save_probability(probability)
     if mask:
-        write_image(result.brain_mask, mask)
-    for name, output in scans.items():
-        write_image(result.study.image(name), output)
+        result.save_brain_mask(mask)
+    if aligned:
+        result.save_aligned(aligned)
     print(*labels.provenance.notes, labels, sep="\n")

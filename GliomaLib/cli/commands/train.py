@@ -2,7 +2,6 @@ import argparse
 
 from GliomaLib.cli import learning_options, options
 from GliomaLib.cli.printing import print_table, progress_bar
-from GliomaLib.core.progress import span
 from GliomaLib.segmentation.methods import METHOD_TITLES
 
 _SUFFIX = ".glioma"
@@ -24,30 +23,26 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run_segment(arguments: argparse.Namespace) -> None:
-    from GliomaLib.segmentation.models import save_segmentation_model
-    from GliomaLib.workflows.training import train_segmentation
+    from GliomaLib.workflows.training import train_and_save
 
     out = options.output(arguments).checked(_SUFFIX)
-    checkpoint = out.path.with_name(f"{out.path.name}.checkpoint")
     cases = learning_options.labelled_cases(arguments)
     with progress_bar() as progress:
-        model = train_segmentation(cases, learning_options.training_options(arguments, checkpoint), progress)
-    save_segmentation_model(model, out)
-    if model.method == "network":
-        checkpoint.unlink(missing_ok=True)
+        model = train_and_save(cases, learning_options.training_options(arguments), out, progress)
     if model.method == "paper":
         print("Out of bag: {out_of_bag_accuracy:.1%} of {out_of_bag_voxels:,} voxels correct.".format(**model.training))
     print(f"Trained on {len(cases)} cases. Wrote {arguments.out}.")
 
 
 def run_growth(arguments: argparse.Namespace) -> None:
-    from GliomaLib.growth.cdm.training import information_gains, train_cdm
-    from GliomaLib.workflows.growth_pairs import read_pairs
+    from GliomaLib.growth.cdm.training import information_gains
+    from GliomaLib.workflows.growth_pairs import train_on_pairs
 
     out = options.output(arguments).checked(_SUFFIX)
     with progress_bar() as progress:
-        pairs = read_pairs(arguments.pairs, span(progress, 0, 0.5), not arguments.skip_checks)
-        model = train_cdm(pairs, learning_options.recipes(arguments), arguments.choose, span(progress, 0.5, 1))
+        model, pairs = train_on_pairs(
+            arguments.pairs, learning_options.recipes(arguments), arguments.choose, not arguments.skip_checks, progress
+        )
     model.save(out)
     print_table(
         [{"Feature": name, "Information gain (bits)": gain} for name, gain in information_gains(pairs).items()][:10]

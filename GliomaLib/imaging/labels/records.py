@@ -7,7 +7,7 @@ in which values keep their meaning, from another map or another numbering, to wh
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,10 +76,12 @@ class Record:
         origin = Origin.CORRECTED if "edited" in made else Origin.UNVERIFIED if made else Origin.EXTERNAL
         return cls(roles, Provenance(origin, made.removeprefix("edited ").removesuffix("; edited by hand")))
 
-    def names_apply(self, image: sitk.Image, values: Iterable[int]) -> bool:
+    def names_apply(self, image: sitk.Image, values: Collection[int]) -> bool:
         """Whether the values of `image`, an unsigned integer image, still mean what the record says."""
         if not self.digest:
-            return set(values) <= set(self.roles)
+            # No tumour is necrosis alone: that is a map that was binarised.
+            binarised = list(values) == [1] and self.roles.get(1) is Role.NECROSIS
+            return set(values) <= set(self.roles) and not binarised
         if not values or _digest(LabelMap(image, self.roles).cropped()) == self.digest:
             return True
         found = self._found_at_points(image)

@@ -10,6 +10,8 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.labels.segment_names import role_of_segment
 from GliomaLib.imaging.labels.segments import Segment
 
+_RECORD_TAG = "Glioma.record"
+
 
 def read_segments(header: Mapping[str, str], layers: Sequence[np.ndarray], what: str) -> list[Segment]:
     """As Slicer reads them. Voxels that no segment claims become segments without a name."""
@@ -36,7 +38,14 @@ def read_segments(header: Mapping[str, str], layers: Sequence[np.ndarray], what:
     return list(segments.values())
 
 
-def segment_fields(labels: LabelMap) -> dict[str, str]:
+def tagged_record(header: Mapping[str, str]) -> str:
+    """Slicer drops the header fields that it does not know, but keeps a segment's tags."""
+    tags = "|".join(text for key, text in header.items() if re.fullmatch(r"Segment\d+_Tags", key))
+    match = re.search(rf"{re.escape(_RECORD_TAG)}:((?:[a-f0-9]{{2}})+)", tags)
+    return bytes.fromhex(match[1]).decode(errors="replace") if match else ""
+
+
+def segment_fields(labels: LabelMap, record: str) -> dict[str, str]:
     grid, to_ras = labels.grid, np.diag([-1, -1, 1])
     matrix = np.vstack([to_ras @ np.column_stack([grid.axes, grid.origin]), [0, 0, 0, 1]])
     geometry = [*matrix.ravel().tolist(), *(end for length in grid.size for end in (0, length - 1))]
@@ -54,7 +63,7 @@ def segment_fields(labels: LabelMap) -> dict[str, str]:
             "LabelValue": str(value),
             "Layer": "0",
             "Extent": " ".join(f"0 {length - 1}" for length in grid.size),
-            "Tags": f"TerminologyEntry:{role.terminology()}|",
+            "Tags": f"TerminologyEntry:{role.terminology()}|{_RECORD_TAG}:{record.encode().hex()}|",
         }
         fields |= {f"Segment{index}_{key}": text for key, text in segment.items()}
     return fields
