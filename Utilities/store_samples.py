@@ -4,12 +4,14 @@ usage: SLICER_SOURCE=path/to/Slicer python Utilities/store_samples.py Testing/st
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "Testing"))
+from GliomaLib.imaging.outputs import LEDGER
 from slicer_host.application import Host
 from support.data import ROOT
 
@@ -72,3 +74,5 @@ if __name__ == "__main__":
         started.load_modules(ROOT / "GliomaSegment", ROOT / "GliomaGrowth")
         store_models(out)
         store_scene(out, started)
+    for ledger in list(out.rglob(LEDGER)):
+        shutil.rmtree(ledger)

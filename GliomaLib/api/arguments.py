@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 import SimpleITK as sitk
-from threadpoolctl import threadpool_limits
 
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.labels import LabelNames
@@ -25,6 +24,8 @@ Named = int | str | Iterable[int | str]
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Matrix products run inside Glioma's own threads, where a second pool would only compete with them."""
+    from threadpoolctl import threadpool_limits  # Here, since importing it sets KMP_DUPLICATE_LIB_OK.
+
     with threadpool_limits(1, "blas"):
         yield
 

@@ -27,7 +27,7 @@ def add_command(
 ) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     if run:
-        parser.set_defaults(run=run)
+        parser.set_defaults(run=run, options=parser._option_string_actions)  # It fills as options are added.
     return parser
 
 

@@ -12,7 +12,8 @@ from GliomaLib.reporting.text import text_table
 
 def explained(error: GliomaError, arguments: argparse.Namespace) -> str:
     """The message on one line, with the options for its remedy that this command has."""
-    offered = [f"--{name.replace('_', '-')}" for name in error.settings if name in arguments]
+    wanted = [f"--{name.replace('_', '-')}" for name in error.settings]
+    offered = [option for option in wanted if option in arguments.options]
     hint = f" See {', '.join(offered)}." if offered else ""
     return " ".join(str(error).split()) + hint
 

@@ -1,18 +1,28 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import SimpleITK as sitk
 
 from GliomaLib.core.roles import Role
-from GliomaLib.imaging.label_files import read_labels, write_labels
+from GliomaLib.imaging.cases import find_scans, read_scans
+from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import read_table
 from GliomaLib.workflows import batch
-from GliomaLib.workflows.segmenting import SegmentOptions
+from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
+from support.clinic import SERIES_TAGS, write_series
 from support.data import ROOT
+from support.label_maps import WARNING
+
+FORMAT_1 = ROOT / "Testing/stored/format-1"
 
 
 @pytest.fixture
@@ -53,24 +63,131 @@ def test_a_killed_batch_resumes_to_the_same_table_and_a_bad_case_stops_nothing(g
     assert (out / "Müller_seg.nii.gz").stat().st_mtime_ns == written
 
 
-def test_other_settings_are_not_taken_for_done(glioma, phantom_folder, tmp_path):
-    volumes = []
-    for theta in (0.2, 0.9):
-        glioma("batch", phantom_folder, "--theta", theta, "--out", tmp_path)
-        volumes.append(float(read_table(tmp_path / "results.csv", ["case"])[0].text("whole_ml")))
-    assert volumes[0] > volumes[1]
+@pytest.fixture(scope="module")
+def small():
+    """A 3 mm phantom's scans, and what segmenting them gives."""
+    scans = read_scans(find_scans(FORMAT_1))
+    return scans, segment_with_study(scans, SegmentOptions("context", checks=False))
 
 
-def test_an_edited_map_is_measured_and_never_overwritten(glioma, phantom, phantom_folder, tmp_path):
-    glioma("batch", phantom_folder, "--out", tmp_path)
-    (path,) = tmp_path.glob("*_seg.nii.gz")
-    write_labels(phantom.truth, path)
-    glioma("batch", phantom_folder, "--theta", 0.9, "--out", tmp_path)
-    assert read_labels(path).same_voxels(phantom.truth)
-    assert (
-        float(read_table(tmp_path / "results.csv", ["case"])[0].text("oedema_ml"))
-        == phantom.truth.mask(Role.OEDEMA).sum() / 1000
+@pytest.fixture
+def run(glioma, small, tmp_path, monkeypatch):
+    """Runs the cases a and b, and those that a test adds. The model is skipped, as this is about the bookkeeping."""
+    for case in "ab":
+        (tmp_path / "cases" / case).mkdir(parents=True)
+        shutil.copy(FORMAT_1 / "flair.nii.gz", tmp_path / "cases" / case)
+    calls = []
+    monkeypatch.setattr(batch, "segment_with_study", lambda *_: calls.append(1) or small[1])
+    monkeypatch.setattr("GliomaLib.workflows.visits.prepare_study", lambda *_: small[1][1])
+    monkeypatch.setattr("GliomaLib.workflows.measuring.midline_of", lambda _: None)
+    monkeypatch.setattr(SegmentOptions, "model", lambda _: SimpleNamespace(method="context"))
+
+    def run_batch(*options, out=tmp_path / "out", code=0):
+        calls.clear()
+        glioma("batch", tmp_path / "cases", "--jobs", 1, "--skip-checks", *options, "--out", out, code=code)
+        rows = {row.text("case"): row.text for row in read_table(out / "results.csv", ["case"])}
+        return SimpleNamespace(rows=rows, segmented=len(calls))
+
+    return run_batch
+
+
+def correct(path):
+    """Erases the enhancing tumour in a tool that keeps the header, and returns the file's new bytes."""
+    old = sitk.ReadImage(path)
+    image = sitk.ChangeLabel(old, {3: 0})
+    image.SetMetaData("ITK_FileNotes", old.GetMetaData("ITK_FileNotes"))
+    sitk.WriteImage(image, path)
+    return path.read_bytes()
+
+
+def test_other_settings_are_not_taken_for_done(run):
+    low, again, high = (run("--theta", theta) for theta in (0.2, 0.2, 0.9))
+    assert (low.segmented, again.segmented, high.segmented) == (2, 0, 2)
+    assert low.rows["a"]("whole_ml") == again.rows["a"]("whole_ml")
+    assert float(low.rows["a"]("whole_ml")) > float(high.rows["a"]("whole_ml"))
+
+
+def test_a_corrected_map_is_measured_and_replaced_only_on_request(run, phantom, tmp_path):
+    run()
+    corrected = correct(tmp_path / "out/a_seg.nii.gz")
+    write_labels(phantom.truth, tmp_path / "out/b_seg.nii.gz")  # As the panel's export would
+    rows = run("--theta", 0.9).rows
+    assert (rows["a"]("origin"), float(rows["a"]("enhancing_ml"))) == ("corrected", 0)
+    assert (rows["b"]("origin"), float(rows["b"]("oedema_ml"))) == (
+        "external",
+        phantom.truth.mask(Role.OEDEMA).sum() / 1000,
     )
+    assert (tmp_path / "out/a_seg.nii.gz").read_bytes() == corrected
+    assert run("--overwrite").rows["a"]("origin") == "automatic"
+
+
+def test_other_scans_under_a_corrected_cases_name_are_noticed_but_a_copy_of_its_own_is_not(run, tmp_path):
+    run()
+    corrected = correct(tmp_path / "out/a_seg.nii.gz")
+    shutil.copy(FORMAT_1 / "flair.nii.gz", tmp_path / "cases/a")
+    assert run().rows["a"]("status") == "ok"
+    shutil.copy(FORMAT_1 / "t2.nii.gz", tmp_path / "cases/a/flair.nii.gz")
+    assert "corrected on other scans" in run(code=1).rows["a"]("message")
+    assert (tmp_path / "out/a_seg.nii.gz").read_bytes() == corrected
+
+
+def test_slices_that_arrived_since_the_last_run_are_noticed(run, small, tmp_path):
+    files = write_series(small[0]["flair"][:, :, 20:40], tmp_path / "cases/c/series", **SERIES_TAGS["flair"])
+    for file in files[-4:]:
+        file.rename(tmp_path / file.name)
+    assert run().segmented == 3
+    for file in files[-4:]:
+        (tmp_path / file.name).rename(file)
+    assert (run().segmented, run().segmented) == (1, 0)
+
+
+def test_a_stray_scan_and_odd_folders_hide_no_case(run, tmp_path, monkeypatch):
+    cases, iterdir = tmp_path / "cases", Path.iterdir
+
+    def guarded(folder):  # Permissions do not bind a test that runs as root.
+        if folder.name == "locked":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return iterdir(folder)
+
+    shutil.copy(FORMAT_1 / "t1.nii.gz", cases)
+    shutil.copytree(cases / "a", cases / "locked")
+    if sys.platform == "linux":  # Other systems have no such names.
+        (cases / "b").rename(cases / os.fsdecode(b"M\xfcller"))
+    monkeypatch.setattr(Path, "iterdir", guarded)
+    rows = run(code=1).rows
+    assert {name: row("status") for name, row in rows.items()} == {
+        "a": "ok",
+        "Müller" if sys.platform == "linux" else "b": "ok",
+        "locked": "failed",
+    }
+    assert "Permission denied" in rows["locked"]("message")
+
+
+@pytest.mark.parametrize("out", ["cases", "cases/results"])
+def test_results_among_the_cases_do_not_become_cases(run, tmp_path, out):
+    for _ in range(2):
+        assert list(run(out=tmp_path / out).rows) == ["a", "b"]
+
+
+def test_a_folder_from_0_1_0_resumes_and_keeps_its_correction_and_its_table(run, tmp_path):
+    out = shutil.copytree(FORMAT_1 / "outputs/batch", tmp_path / "out")
+    table, corrected = (out / "results.csv").read_bytes(), correct(out / "a_seg.nii.gz")
+    for segmented in (1, 0):
+        found = run()
+        assert (found.segmented, found.rows["a"]("origin"), found.rows["b"]("origin")) == (
+            segmented,
+            "corrected",
+            "automatic",
+        )
+    assert ((out / "results-0.1.0.csv").read_bytes(), (out / "a_seg.nii.gz").read_bytes()) == (table, corrected)
+
+
+def test_a_row_has_its_warnings(run, small, monkeypatch):
+    field, study = small[1]
+    monkeypatch.setattr(batch, "segment_with_study", lambda *_: (replace(field, warnings=(WARNING,)), study))
+    row = run().rows["a"]
+    assert row("warnings") == WARNING.code
+    assert WARNING.message in row("message")
 
 
 def test_a_case_that_kills_its_process_stops_nothing(monkeypatch, cohort, tmp_path):
@@ -90,3 +207,5 @@ def test_an_empty_cohort_and_a_repeated_name_say_why(glioma, tmp_path):
     assert "holds no case folders" in glioma("batch", tmp_path, "--out", tmp_path / "out", code=2).err
     (tmp_path / "t.csv").write_text("case\na\nA\n")
     assert "twice" in glioma("batch", tmp_path / "t.csv", "--out", tmp_path / "out", code=2).err
+    (tmp_path / "t.csv").write_text('case\n"a\nb\nc\n')
+    assert "quote" in glioma("batch", tmp_path / "t.csv", "--out", tmp_path / "out", code=2).err

@@ -1,9 +1,11 @@
 import itertools
+from functools import cache
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
+import GliomaLib as api
 from GliomaLib.anatomy.midline import find_midline
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
@@ -13,26 +15,35 @@ from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.context.cleanup import keep_confident_lesions
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.simulation.phantom import make_phantom
-from GliomaLib.workflows.segmenting import segment
+from GliomaLib.workflows import segmenting
 from support.clinic import tumour_free
 from support.data import check_case
 from support.shapes import centred_grid, ellipsoid, reordered, same_voxels
 
 
-def test_the_parts_of_the_phantom_are_found_and_numbered_as_documented(phantom, phantom_labels):
-    assert phantom_labels.roles == {1: Role.NECROSIS, 2: Role.OEDEMA, 3: Role.ENHANCING}
+def segment(scans):
+    return segmenting.segment(scans, segmenting.SegmentOptions("context"))
+
+
+@pytest.fixture(scope="module")
+def field(phantom):
+    return segment(phantom.scans)
+
+
+def test_the_parts_of_the_phantom_are_found_and_numbered_as_documented(phantom, field):
+    labels = field.labels()
+    assert labels.roles == {1: Role.NECROSIS, 2: Role.OEDEMA, 3: Role.ENHANCING}
     for roles in (TUMOUR_ROLES, CORE_ROLES, (Role.ENHANCING,)):
-        assert dice(phantom_labels.mask(*roles), phantom.truth.mask(*roles)) > 0.8
+        assert dice(labels.mask(*roles), phantom.truth.mask(*roles)) > 0.8
 
 
-def test_voxel_order_changes_nothing(phantom, phantom_labels):
+def test_voxel_order_changes_nothing(phantom, field):
     assert same_voxels(
-        phantom_labels, segment({name: reordered(image) for name, image in phantom.scans.items()}).labels()
+        field.labels(), segment({name: reordered(image) for name, image in phantom.scans.items()}).labels()
     )
 
 
-def test_a_higher_theta_never_adds_or_renames_a_voxel(phantom):
-    field = segment(phantom.scans)
+def test_a_higher_theta_never_adds_or_renames_a_voxel(field):
     arrays = [sitk.GetArrayFromImage(field.labels(theta).image) for theta in (0, 0.2, 0.5, 0.9, 1)]
     for lower, higher in itertools.pairwise(arrays):
         assert np.array_equal(lower[higher > 0], higher[higher > 0])
@@ -40,7 +51,7 @@ def test_a_higher_theta_never_adds_or_renames_a_voxel(phantom):
 
 
 def test_every_subset_with_flair_or_t2_has_a_cascade_that_keeps_t1c():
-    model = load_segmentation_model()
+    model = load_segmentation_model("context")
     for subset in (set(chosen) for size in range(1, 5) for chosen in itertools.combinations(CONTRASTS, size)):
         if subset & {"flair", "t2"}:
             assert subset - {"t1"} <= set(model.usable(subset)) <= subset
@@ -50,13 +61,13 @@ def test_every_subset_with_flair_or_t2_has_a_cascade_that_keeps_t1c():
 
 
 @pytest.mark.parametrize(
-    "contrasts", [cascade.contrasts for cascade in load_segmentation_model().cascades[1:]], ids="+".join
+    "contrasts", [cascade.contrasts for cascade in load_segmentation_model("context").cascades[1:]], ids="+".join
 )
 def test_missing_contrasts_work_and_without_t1c_give_the_whole_tumour(phantom, contrasts):
     labels = segment({name: phantom.scans[name] for name in contrasts}).labels()
     assert dice(labels.mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.75
     assert labels.has_role(Role.WHOLE) == ("t1c" not in contrasts)
-    assert labels.provenance.endswith(", ".join(contrasts).upper())
+    assert labels.provenance.contrasts == contrasts
 
 
 def test_a_brain_without_a_tumour_gets_none(real_scans, real_labels):
@@ -87,7 +98,7 @@ def test_a_tumour_that_does_not_enhance_gets_no_enhancing_part(phantom):
 def test_a_tumour_beyond_a_short_flair_is_found_from_the_other_contrasts(phantom):
     field = segment({**phantom.scans, "flair": phantom.scans["flair"][:, :, :85]})
     assert dice(field.labels().mask(*TUMOUR_ROLES), phantom.truth.mask(*TUMOUR_ROLES)) > 0.75
-    assert "FLAIR covers only" in " ".join(field.notes)
+    assert [(each.code, each.message[:17]) for each in field.warnings] == [("short-scan", "FLAIR covers only")]
 
 
 def test_blobs_are_judged_alone():
@@ -120,14 +131,32 @@ def test_the_midline_follows_a_turned_head(phantom):
     assert midline.offset == pytest.approx(7 * np.cos(0.25), abs=1)
 
 
-@pytest.mark.parametrize(("method", "floors"), [("paper", [0.84]), ("context", [0.92, 0.85, 0.72])])
-def test_accuracy_on_the_check_cases_with_no_false_alarm(glioma, tmp_path, method, floors):
-    """The enhancing floor guards what is reached today. The goal of 0.78 is not: see the model card."""
-    from GliomaLib.imaging.tables import read_table
+@pytest.fixture(scope="module")
+def mean_scores(tmp_path_factory):
+    @cache
+    def of(method):
+        cases, out = check_case().parent, tmp_path_factory.mktemp(method)
+        return api.evaluate_segmentation(cases, out, method, table=cases.parent / "cases.csv")[0]
 
-    cases = check_case().parent
-    glioma("evaluate", "segment", cases, "--table", cases.parent / "cases.csv", "--method", method, "--out", tmp_path)
-    mean = read_table(tmp_path / "summary.csv", ["cases"])[0]
-    assert mean.text("n") == "6"
-    for region, floor in zip(("whole", "core", "enhancing"), floors, strict=False):
-        assert float(mean.text(f"dice_{region}")) >= floor
+    return of
+
+
+@pytest.mark.parametrize(
+    ("method", "region", "floor"),
+    [
+        ("paper", "whole", 0.84),
+        ("context", "whole", 0.92),
+        ("context", "core", 0.85),
+        pytest.param(
+            *("context", "enhancing", 0.78),
+            marks=pytest.mark.xfail(strict=True, raises=AssertionError, reason="the cascade falls short of the goal"),
+        ),
+    ],
+)
+def test_accuracy_on_the_check_cases_with_no_false_alarm(mean_scores, method, region, floor):
+    assert mean_scores(method)["n"] == 6
+    assert mean_scores(method)[f"dice_{region}"] >= floor
+
+
+def test_the_cascades_enhancing_dice_gets_no_worse_while_it_misses_the_goal(mean_scores):
+    assert mean_scores("context")["dice_enhancing"] >= 0.72

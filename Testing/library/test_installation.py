@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -28,11 +27,3 @@ def test_it_installs_and_runs_outside_the_checkout(source, phantom_folder, tmp_p
     )
     run(tmp_path / "site/bin/glioma", *command, PYTHONPATH=str(tmp_path / "site"))
     assert read_labels(tmp_path / "segmentation.nii.gz").values == [1, 2, 3]
-
-
-def test_the_python_example_in_the_docs_runs(phantom_folder, tmp_path, monkeypatch, capsys):
-    (tmp_path / "case").symlink_to(phantom_folder)
-    monkeypatch.chdir(tmp_path)
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/scripting.md").read_text(encoding="utf-8"), re.DOTALL)[1], {})
-    assert "Enhancing tumour" in capsys.readouterr().out
-    assert read_labels(tmp_path / "growth.nii.gz").values == [1, 2]

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -5,13 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.cases import find_label_file
+from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.random_forest.features import channel_features, normalize, voxel_features
 from GliomaLib.segmentation.relabeling import relabel, tumour_fraction
 from GliomaLib.workflows.segmenting import SegmentOptions, segment
+from support.data import check_case
 from support.shapes import reordered, same_voxels
 
 seeds = st.integers(0, 10**6)
@@ -68,16 +74,24 @@ def test_scores_have_their_known_values():
     assert np.isnan(hausdorff_95(true & False, true, (1, 1, 1)))
 
 
-def test_the_shipped_forest_has_the_papers_settings_and_accuracy():
-    model = load_segmentation_model("paper")
-    assert (len(model.trees), model.relabeling.theta) == (125, 0.4)
-    assert (model.training["negative_share"], model.training["samples"]) == (0.88, 10**6)
-    assert model.training["out_of_bag_accuracy"] >= 0.95
+@pytest.fixture(scope="module")
+def real_votes(real_scans):
+    model, study = load_segmentation_model("paper"), prepare_study(real_scans)
+    features = voxel_features(study.channels)
+    return SimpleNamespace(model=model, grid=study.grid, features=features, votes=model.classify(features))
 
 
-def test_the_voting_shortcut_changes_under_one_voxel_in_ten_thousand(real_scans):
-    model, features = load_segmentation_model("paper"), voxel_features(prepare_study(real_scans).channels)
-    assert (model.classify(features) != model.classify(features, shortcut=False)).sum() < 1e-4 * features.brain.sum()
+def test_the_shipped_forest_has_the_papers_size_and_its_accuracy_on_an_unseen_case(real_votes):
+    assert (len(real_votes.model.trees), real_votes.model.relabeling.theta) == (125, 0.4)
+    true = read_truth(find_label_file(check_case())).on(real_votes.grid).mask(Role.WHOLE)
+    votes, brain = real_votes.votes, real_votes.features.brain
+    # At the paper's p_N of 0.88, as its out-of-bag accuracy is
+    assert 0.88 * specificity(votes, true, brain) + 0.12 * sensitivity(votes, true) >= 0.95
+
+
+def test_the_voting_shortcut_changes_under_one_voxel_in_ten_thousand(real_votes):
+    features = real_votes.features
+    assert (real_votes.votes != real_votes.model.classify(features, shortcut=False)).sum() < 1e-4 * features.brain.sum()
 
 
 def test_voxel_order_pixel_type_and_scale_change_nothing(phantom):

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.model_files import FORMAT_VERSION
-from GliomaLib.measures.overlap import dice
 from support.stored import FOLDERS, KINDS, result_of
 
 
@@ -15,6 +16,5 @@ def test_todays_format_has_samples():
 def test_a_stored_model_gives_what_it_gave(folder, kind):
     then, now = read_labels(folder / "results" / f"{kind}.nii.gz"), result_of(folder, kind)
     assert now.roles == then.roles
-    for role in then.roles.values():
-        assert then.mask(role).any()
-        assert dice(now.mask(role), then.mask(role)) > 0.97
+    assert then.values == list(then.roles)
+    assert np.count_nonzero(sitk.GetArrayViewFromImage(then.image) != then.grid.sample_labels(now.image)) == 0

@@ -68,8 +68,10 @@ def with_names(segments: Sequence[Segment], names: LabelNames, what: str) -> lis
         for segment in segments
         if chosen.get(segment, "not ignored") is not None
     ]
-    absent += [segment.value for segment in named if segment.role and segment.empty and not segment.name]
-    if absent and (left := unnamed(named)):
+    left = unnamed(named)
+    if any(not segment.name for segment in left):  # An empty segment beside another with a name is no mistake.
+        absent += [segment.name or segment.value for segment in named if segment.role and segment.empty]
+    if absent and left:
         raise GliomaError(
             f"{what} has no voxel of {absent[0]!r}, although that is named, and nothing names {described(left)}."
             " That looks like a typing mistake: check the names, and name every value.",
