@@ -3,8 +3,11 @@ set(MODULE_SCRIPTS
   GliomaSegmentLib/__init__.py
   GliomaSegmentLib/followUpSection.py
   GliomaSegmentLib/logic.py
+  GliomaSegmentLib/measurements.py
   GliomaSegmentLib/parameters.py
   GliomaSegmentLib/resultsSection.py
+  GliomaSegmentLib/review.py
+  GliomaSegmentLib/reviewSection.py
   GliomaSegmentLib/selfTest.py
   GliomaSegmentLib/widget.py
   )

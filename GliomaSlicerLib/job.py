@@ -26,22 +26,24 @@ _alive: set["Job"] = set()
 
 @dataclass
 class Task:
+    """Work for the child process, and what to do with its result. A panel runs it, or `runAndWait` does."""
+
     work: Callable[..., Any]  # Picklable, and called in the worker with the keyword `progress`
-    finish: Callable[[Any], Any]  # Called here with the result, to put it in the scene
+    finish: Callable[[Any], Any] = lambda result: result  # Called here with the result, to put it in the scene
     inputs: Sequence[Node] = ()
     needsScikitLearn: bool = False
     readsSegments: bool = False  # Its result would be out of date if the segments of its inputs changed
 
     def __post_init__(self) -> None:
-        self._signatures = self._signed()
+        self._signatures = self._currentSignatures()
 
-    def _signed(self) -> list[str]:
+    def _currentSignatures(self) -> list[str]:
         return [signature(node) for node in self.inputs] if self.readsSegments else []
 
     def finished(self, result: Any) -> Any:
         if not all(slicer.mrmlScene.IsNodePresent(node) for node in self.inputs if node):
             raise GliomaError(_("An input was deleted during the computation, so its result was dropped."))
-        if self._signed() != self._signatures:
+        if self._currentSignatures() != self._signatures:
             raise GliomaError(
                 _("The segments changed during the computation, so its result was dropped. Start it again.")
             )
@@ -52,12 +54,20 @@ class Job:
     """A task's work, running. Unless it is cancelled, either `onResult` or `onError` is called once."""
 
     def __init__(
-        self, task: Task, onResult: Callable[[Any], None], onError: Callable[[str], None], onProgress: Progress
+        self,
+        task: Task,
+        onResult: Callable[[Any], None],
+        onError: Callable[[GliomaError], None],
+        onProgress: Progress,
     ) -> None:
         python = shutil.which("PythonSlicer")
         if python is None:
             raise GliomaError(_("PythonSlicer was not found. Start Slicer with its own launcher."))
-        self._callbacks: dict[str, Callable[..., None]] = {"result": onResult, "error": onError, "progress": onProgress}
+        self._callbacks: dict[str, Callable[..., None]] = {
+            "result": onResult,
+            "error": lambda *details: onError(GliomaError(*details)),
+            "progress": onProgress,
+        }
         self._unsent, self._decoder = encoded(task.work), Decoder()
         self.running = True
         self.process = qt.QProcess()
@@ -115,10 +125,11 @@ def waitWhile(busy: Callable[[], bool]) -> None:
 
 
 def runAndWait(task: Task) -> Any:
+    """Run a task while the application stays responsive, and return what its `finish` returns."""
     results: list[Any] = []
-    errors: list[str] = []
+    errors: list[GliomaError] = []
     job = Job(task, results.append, errors.append, quiet)
     waitWhile(lambda: job.running)
     if errors:
-        raise GliomaError(errors[0])
+        raise errors[0]
     return task.finished(results[0])

@@ -1,15 +1,18 @@
 """Segments that follow a slider, and keep what the user changed by hand."""
 
 import json
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import slicer
 
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.provenance import Caveat, Provenance
 from GliomaLib.core.roles import Role
+from GliomaSlicerLib import records
 from GliomaSlicerLib.geometry import Node, gridOfVolume
-from GliomaSlicerLib.segments import maskOn, referenceGrid, segmentId, segmentMask, segmentRoles, tagOf, writeMask
+from GliomaSlicerLib.segments import latticeFor, maskOn, segmentId, segmentMask, segmentRoles, tagOf, writeMask
 from GliomaSlicerLib.volumes import LABELMAP, setVoxels
 
 SCENE_FORMAT = 1
@@ -38,10 +41,31 @@ class LiveSegments:
         self.node.SetNodeReferenceID(_FIELD, field.GetID())
         self._store({"format": SCENE_FORMAT, "roles": [role.key for role in roles], **details})
         self._show(level, gridOfVolume(field), None)
+        self.tagAlgorithm()
 
     def masksAt(self, level: float) -> dict[Role, np.ndarray]:
         """Each segment before edits, on the field's grid."""
         raise NotImplementedError
+
+    def automaticProvenance(self) -> Provenance:
+        """That of the segments at the present level, before edits."""
+        raise NotImplementedError
+
+    def provenance(self) -> Provenance:
+        """What made the segments as they are now, with its warnings, and whether they were edited or checked."""
+        made = self.automaticProvenance()
+        roles = {name: role for name, role in segmentRoles(self.node).items() if name in self.segmentRoles}
+        drawn = any(segmentMask(self.node, name) for name in segmentRoles(self.node) if name not in roles)
+        if drawn or roles != self.segmentRoles or not self.canSlide() or self.wasEdited():
+            made = made.edited()
+        return replace(made, checked=records.isChecked(self.node))
+
+    def tagAlgorithm(self) -> None:
+        records.tagAlgorithm(self.node, self.segmentRoles, self.provenance())
+
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        return tuple(Caveat(**stored) for stored in self.state.get("warnings", ()))  # Release 0.1.0 stored none.
 
     @property
     def state(self) -> dict[str, Any]:
@@ -53,8 +77,13 @@ class LiveSegments:
     @property
     def level(self) -> float:
         """Kept in each segment, so that Segment Editor's Undo takes it back together with the voxels."""
-        segments = filter(None, map(self.node.GetSegmentation().GetSegment, self.segmentRoles))
-        return next((float(text) for segment in segments if (text := tagOf(segment, _LEVEL))), 0.0)
+        return float(self._tag(_LEVEL) or 0)
+
+    def _segments(self) -> list[Any]:
+        return list(filter(None, map(self.node.GetSegmentation().GetSegment, self.segmentRoles)))
+
+    def _tag(self, name: str) -> str:
+        return next((text for segment in self._segments() if (text := tagOf(segment, name))), "")
 
     @property
     def roles(self) -> list[Role]:
@@ -85,7 +114,10 @@ class LiveSegments:
         return [segmentMask(self.node, segmentId(role)) for role in self.roles]
 
     def setLevel(self, level: float) -> None:
+        """Move the slider: θ for a tumour, and the number of voxels added for a growth prediction."""
         if self.canSlide():
+            if level != self.level:
+                records.setChecked(self.node, False)
             self._show(level, *self._edits())
 
     def replaceField(self, grid: Grid, array: np.ndarray, **details: Any) -> None:
@@ -152,10 +184,7 @@ class LiveSegments:
 
     def _show(self, level: float, grid: Grid, edits: np.ndarray | None) -> None:
         bits = self._bits(level, grid, edits)
-        reference = referenceGrid(self.node)
-        reference = (
-            reference if np.allclose(reference.axes, grid.axes, atol=1e-4) and reference.shares_lattice(grid) else grid
-        )
+        reference = latticeFor(self.node, grid)
         with slicer.util.NodeModify(self.node):
             for bit, role in enumerate(self.roles):
                 # One that the user deleted stays deleted.

@@ -1,8 +1,14 @@
 """The base of both modules' logic."""
 
+from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from GliomaLib.imaging.outputs import Destination, Output
+from GliomaSlicerLib import records
+from GliomaSlicerLib.geometry import Node
 
 
 class ModuleLogic(ScriptedLoadableModuleLogic):
@@ -21,3 +27,19 @@ class ModuleLogic(ScriptedLoadableModuleLogic):
     def rereadParameters(self) -> None:
         """After a scene was loaded, whose references resolve without an event."""
         self._parameters = None
+
+    def modelFile(self) -> Path | None:
+        text = self.getParameterNode().modelFile
+        return Path(text) if text else None
+
+    def setChecked(self, node: Node, checked: bool = True) -> None:
+        """Record that a person has reviewed a segmentation or label map. Any later change to it clears that."""
+        records.setChecked(node, checked)
+
+    def isChecked(self, node: Node) -> bool:
+        return records.isChecked(node)
+
+    def _output(self, path: Destination, overwrite: bool) -> Output:
+        """A destination that is none of the loaded volumes' files."""
+        storages = slicer.util.getNodesByClass("vtkMRMLVolumeArchetypeStorageNode")
+        return Output.of(path, overwrite, [Path(each.GetFileName()) for each in storages if each.GetFileName()])

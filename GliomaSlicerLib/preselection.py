@@ -1,16 +1,20 @@
 """Which of the loaded volumes is which contrast, by the rule that picks a folder's scans."""
 
 from functools import lru_cache
-from pathlib import Path
 
-import slicer
-
-from GliomaLib.core.contrasts import best_scans, describe_names
+from GliomaLib.core.contrasts import best_scans, contrast_in_name, describe_names
 from GliomaLib.imaging.dicom import describe_file
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.volumes import loadedVolumes
+from GliomaSlicerLib.volumes import dicomFileOf, loadedVolumes
 
 _describeFile = lru_cache(maxsize=256)(describe_file)  # The panel asks again after each change to the scene.
+
+
+def contrastOf(volume: Node) -> str | None:
+    """By its DICOM tags, or else its name."""
+    if (file := dicomFileOf(volume)) and (found := _describeFile(file)):
+        return found[0].contrast
+    return contrast_in_name(volume.GetName() or "")
 
 
 def volumesByContrast() -> dict[str, Node]:
@@ -19,8 +23,7 @@ def volumesByContrast() -> dict[str, Node]:
     described = describe_names({key: volume.GetName() or "" for key, volume in volumes.items()})
     studies = set()
     for key, volume in volumes.items():
-        instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
-        if instances and (found := _describeFile(Path(slicer.dicomDatabase.fileForInstance(instances[0])))):
+        if (file := dicomFileOf(volume)) and (found := _describeFile(file)):
             described[key], study = found
             if described[key].contrast:
                 studies.add(study)

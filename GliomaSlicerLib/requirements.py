@@ -1,4 +1,4 @@
-"""Installing scikit-learn, which only the paper's method needs, on first use."""
+"""Installing scikit-learn, which only the random forest needs, on first use."""
 
 import subprocess
 from pathlib import Path
@@ -16,7 +16,7 @@ def ensureScikitLearn() -> None:
     except (RuntimeError, subprocess.CalledProcessError) as error:
         raise GliomaError(
             _(
-                "The paper's method needs scikit-learn, which was not installed. Apply again and accept the"
-                " installation, with a network connection, or use the context method."
+                "The random forest needs scikit-learn, which was not installed. Apply again and accept the"
+                " installation, with a network connection, or choose another method."
             )
         ) from error

@@ -1,4 +1,8 @@
-"""Telling whether segments have changed. Events cannot: Undo sends few, and a new 3D surface sends many."""
+"""Telling whether segments have changed, by comparing a hash of them.
+
+Slicer's events are no guide: Undo changes voxels with hardly an event, and building a 3D surface sends many without
+changing any. Scenes store these hashes, so what goes into them must stay as it is.
+"""
 
 import hashlib
 
@@ -11,7 +15,7 @@ from GliomaSlicerLib.segments import segmentMask, segmentRoles
 
 
 def signature(node: Node) -> str:
-    """Of each segment's or label's size and centre, which saving, cropping and reordering leave alone."""
+    """A hash of each segment's or label's voxel count and centre. Saving, cropping and reordering do not change it."""
     if node.IsA("vtkMRMLSegmentationNode"):
         roles, names = segmentRoles(node), sorted(node.GetSegmentation().GetSegmentIDs())
         parts = [(name, roles.get(name), _moments(*stored)) for name in names if (stored := segmentMask(node, name))]
@@ -27,5 +31,6 @@ def signature(node: Node) -> str:
 def _moments(mask: np.ndarray, grid: Grid) -> list[float]:
     voxels = np.flatnonzero(mask)
     centre = grid.points(np.mean(np.unravel_index(voxels, mask.shape), axis=1))
-    # Off round numbers, where a symmetric shape's centre would sit on the edge between two roundings.
+    # A symmetric shape's centre can lie exactly between two roundings, where floating-point noise would choose.
+    # An irrational offset moves it away from there.
     return [len(voxels), *(centre + 1e-4 * np.pi).round(3).tolist()]

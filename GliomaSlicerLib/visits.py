@@ -6,25 +6,38 @@ from dataclasses import replace
 import SimpleITK as sitk
 from slicer.i18n import tr as _
 
-from GliomaLib.core.contrasts import contrast_in_name, reference_contrast
+from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.roles import TUMOUR_ROLES, Role
-from GliomaLib.errors import GliomaError
+from GliomaLib.core.provenance import Provenance
+from GliomaLib.core.roles import Role
+from GliomaLib.imaging.label_files import check_is_tumour
 from GliomaLib.workflows.visits import Visit
 from GliomaSlicerLib.diameterLines import corrections
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.segments import labelsOf, segmentRoles
+from GliomaSlicerLib.preselection import contrastOf
+from GliomaSlicerLib.records import loadedProvenance
+from GliomaSlicerLib.segments import labelsOf
 from GliomaSlicerLib.volumes import imageOf, scanImages
 
 
+def sourceVolume(segmentation: Node) -> Node:
+    """The volume that a segmentation was made or drawn on, if the scene knows."""
+    return segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
+
+
 def scanVolumes(segmentation: Node) -> dict[str, Node]:
-    """The volumes that a segmentation was made from. For one made elsewhere, its source if that names a contrast."""
+    """The volumes that a segmentation was made from. For one made elsewhere, its source if its contrast is known."""
     if live := LiveTumour.of(segmentation):
         return live.scans
-    source = segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
-    contrast = contrast_in_name(source.GetName()) if source else None
+    source = sourceVolume(segmentation)
+    contrast = contrastOf(source) if source else None
     return {contrast: source} if contrast else {}
+
+
+def shownScan(segmentation: Node) -> Node:
+    """The volume to show and edit a segmentation on."""
+    return referenceScan(scanVolumes(segmentation)) or sourceVolume(segmentation)
 
 
 def referenceScan(scans: Mapping[str, Node]) -> Node:
@@ -40,19 +53,24 @@ def brainMaskImage(node: Node) -> sitk.Image | None:
     return imageOf(node, _("The brain mask"))
 
 
-def tumourLabels(segmentation: Node) -> LabelMap:
-    if not set(segmentRoles(segmentation).values()) & set(TUMOUR_ROLES):
-        names = ", ".join(role.title for role in TUMOUR_ROLES)
-        raise GliomaError(
-            _("No segment says what part of a tumour it is. Name each one of: {names}.").format(names=names)
-        )
-    live = LiveTumour.of(segmentation)
-    return labelsOf(segmentation, provenance=live.provenance() if live else None)
+def provenanceOf(node: Node) -> Provenance:
+    """Of a tumour's segmentation or label map, whoever made it."""
+    live = LiveTumour.of(node)
+    return live.provenance() if live else loadedProvenance(node)
 
 
-def visitOf(segmentation: Node) -> Visit:
-    """The segments as they are now, with hand edits and corrected diameters."""
-    visit = Visit(scanImages(scanVolumes(segmentation)), tumourLabels(segmentation), corrections(segmentation))
+def tumourLabels(segmentation: Node, cropped: bool = False) -> LabelMap:
+    """The segments as they are now, with their provenance and warnings."""
+    labels = labelsOf(segmentation, cropped=cropped)
+    check_is_tumour(labels, _("The segmentation"))
+    return replace(labels, provenance=provenanceOf(segmentation).warned(labels.provenance.warnings))
+
+
+def visitOf(segmentation: Node, checks: bool = True) -> Visit:
+    """With hand edits and corrected diameters. Only our own results are known to belong to their scans."""
+    scans = scanImages(scanVolumes(segmentation))
+    visit = Visit(scans, tumourLabels(segmentation), corrections(segmentation), checks=checks)
     if live := LiveTumour.of(segmentation):
-        return replace(visit, brain_mask=brainMaskImage(live.brainMask), checks=live.state["checks"], belongs=True)
+        checks = checks and live.state["checks"]
+        return replace(visit, brain_mask=brainMaskImage(live.brainMask), checks=checks, belongs=True)
     return visit

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,6 +11,7 @@ from slicer.i18n import tr as _
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.dicom import FRAME_OF_REFERENCE
 from GliomaLib.imaging.limits import check_size
 from GliomaSlicerLib.geometry import (
     DERIVED,
@@ -52,7 +54,21 @@ def imageOf(volume: Node, name: str) -> sitk.Image:
 
 
 def scanImages(volumes: Mapping[str, Node]) -> dict[str, sitk.Image]:
-    return {contrast: imageOf(volume, contrast.upper()) for contrast, volume in volumes.items()}
+    """With the DICOM frame of reference of each that has one and has not been moved out of it."""
+    images = {contrast: imageOf(volume, contrast.upper()) for contrast, volume in volumes.items()}
+    for contrast, volume in volumes.items():
+        file = None if volume.GetParentTransformNode() else dicomFileOf(volume)
+        if file and (frame := slicer.dicomDatabase.fileValue(str(file), FRAME_OF_REFERENCE.replace("|", ","))):
+            images[contrast].SetMetaData(FRAME_OF_REFERENCE, frame)
+    return images
+
+
+def dicomFileOf(volume: Node) -> Path | None:
+    """One file of the series that a volume was loaded from, if Slicer's DICOM database has it."""
+    instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    if instances and slicer.dicomDatabase.isOpen and (file := slicer.dicomDatabase.fileForInstance(instances[0])):
+        return Path(file)
+    return None
 
 
 def addVolume(name: str, image: sitk.Image, className: str = SCALAR, parent: Node = None, derived: bool = True) -> Node:

@@ -1,8 +1,8 @@
 """The child process that runs one job for a panel.
 
-It reads a function of a progress reporter from standard input, and answers ("progress", share, step) any number of
-times, then ("result", value) or ("error", message). It exits as soon as its input closes: that is how a job is
-cancelled, since killing Slicer's Python launcher would leave this process running.
+It reads a function of a progress reporter from standard input, and answers ("progress", fraction, step) any number of
+times, then ("result", value) or ("error", message, settings). It exits as soon as its input closes: that is how a job
+is cancelled, since killing Slicer's Python launcher would leave this process running.
 """
 
 import os
@@ -16,6 +16,13 @@ from GliomaLib.imaging.outputs import remove_drafts
 from GliomaSlicerLib.messages import Decoder, encoded
 
 OUT_OF_MEMORY = "The computation ran out of memory. Close other programs, or crop the volumes to the head."
+
+
+def make_sample(progress: object) -> object:
+    """The synthetic phantom, as a job. NumPy must not load before `main` has set its threads."""
+    from GliomaLib.simulation.phantom import make_phantom
+
+    return make_phantom()
 
 
 def _read_job() -> Callable[..., object]:
@@ -51,8 +58,8 @@ def main() -> None:
 
             load_traversal()
         threading.Thread(target=_exit_when_input_closes, daemon=True).start()
-        answer("result", job(progress=lambda share, step: answer("progress", share, step)))
+        answer("result", job(progress=lambda fraction, step: answer("progress", fraction, step)))
     except GliomaError as error:
-        answer("error", str(error))
+        answer("error", str(error), error.settings)
     except MemoryError:
         answer("error", OUT_OF_MEMORY)

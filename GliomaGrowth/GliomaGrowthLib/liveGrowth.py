@@ -1,17 +1,21 @@
 """A growth prediction in the scene, whose level is the number of voxels added."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import growth_masks, growth_provenance
 from GliomaLib.growth.models import TITLES
 from GliomaLib.workflows.growing import GrowthResult
 from GliomaSlicerLib.geometry import DERIVED, Node, linearParent, toWorld, underParent
 from GliomaSlicerLib.liveSegments import LiveSegments
+from GliomaSlicerLib.records import tagAlgorithm
 from GliomaSlicerLib.segments import addSegmentation, labelsOf, newSegmentation, segmentId, styleSegments, writeMask
 from GliomaSlicerLib.volumes import addVolume
 
@@ -53,9 +57,14 @@ class LiveGrowth(LiveSegments):
     def scan(self) -> Node:
         return self.node.GetNodeReference(_SCAN)
 
+    def automaticProvenance(self) -> Provenance:
+        state = self.state
+        made = growth_provenance(state["title"], state["stalledAt"], int(self.level))
+        frame, notes = state.get("frame", ""), tuple(state["notes"])
+        return replace(made, method=state["method"], notes=notes, warnings=self.warnings, frame=frame)
+
     def labels(self) -> LabelMap:
-        made = growth_provenance(self.state["title"], self.state["stalledAt"], int(self.level))
-        return labelsOf(self.node, self.segmentRoles, made.edited() if self.wasEdited() else made)
+        return replace(labelsOf(self.node, self.segmentRoles), provenance=self.provenance())
 
     def exportSequence(self) -> Node:
         """Frames from nothing added to the slider's size, indexed by voxels added. Returns their browser."""
@@ -64,6 +73,7 @@ class LiveGrowth(LiveSegments):
         )
         sequence.SetIndexName("added")
         sequence.SetIndexUnit("voxels")
+        made = self.provenance()
         for voxels in np.unique(
             np.linspace(0, self.level or self.state["count"], SEQUENCE_FRAMES + 1).round().astype(int)
         ).tolist():
@@ -72,6 +82,7 @@ class LiveGrowth(LiveSegments):
             frame = newSegmentation(grid, _ROLES)
             for role, mask in masks.items():
                 writeMask(frame, segmentId(role), mask, grid, grid)
+            tagAlgorithm(frame, self.segmentRoles, made)
             frame.SetAttribute(DERIVED, "true")
             frame.CreateClosedSurfaceRepresentation()
             sequence.SetDataNodeAtValue(frame, str(voxels))
@@ -89,6 +100,8 @@ def _details(result: GrowthResult, voxels: int) -> dict[str, object]:
         "title": growth.title,
         "count": growth.count,
         "stalledAt": growth.stalled_at,
-        "notes": [*result.growth.notes, *map(str, result.growth.warnings)],
+        "notes": growth.notes,
+        "warnings": [asdict(warning) for warning in growth.warnings],
+        "frame": growth.frame,
         "computedFor": voxels if result.depends_on_size else None,
     }

@@ -1,5 +1,7 @@
 """GliomaGrowth without its panel: from the parameter node to a job, and from its result to the scene."""
 
+import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,29 +17,38 @@ from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.patient import Patient
-from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, predict_growth
+from GliomaLib.imaging.outputs import Destination
+from GliomaLib.reporting.tables import Rows, with_warnings
+from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, compare_models, predict_growth
+from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
+from GliomaLib.workflows.growth_pairs import check_can_add_pair
+from GliomaLib.workflows.report import REPORT_SUFFIXES, ShownGrowth, write_report
+from GliomaLib.workflows.visits import Visit
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.moduleLogic import ModuleLogic
 from GliomaSlicerLib.preselection import volumesByContrast
+from GliomaSlicerLib.resultTables import fillTable
 from GliomaSlicerLib.segments import segmentRoles
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import brainMaskImage, referenceScan, scanVolumes
+from GliomaSlicerLib.visits import brainMaskImage, provenanceOf, referenceScan, scanVolumes, visitOf
 from GliomaSlicerLib.volumes import imageOf, imagesOf, scanImages, volumesByName
 
 _AUTOMATIC_RANGE_ML = 100
 
 
 class GliomaGrowthLogic(ModuleLogic):
+    """All that the panel does, on the inputs in the parameter node.
+
+    A method that computes waits for its result. The panel runs its twin, whose name ends in Task, in the background.
+    """
+
     parametersClass = GliomaGrowthParameters
 
     def _chosen(self, names: Any) -> dict[str, Node]:
         parameters = self.getParameterNode()
         return {name: volume for name in names if (volume := getattr(parameters, name))}
-
-    def modelFile(self) -> Path | None:
-        return Path(self.getParameterNode().modelFile) if self.getParameterNode().modelFile else None
 
     def preselect(self) -> None:
         """Take the newest tumour segmentation that has not been offered yet."""
@@ -109,6 +120,7 @@ class GliomaGrowthLogic(ModuleLogic):
             parameters.age or None,
             brainMaskImage(segmented.brainMask) if segmented else None,
             not parameters.skipChecks and (segmented is None or segmented.state["checks"]),
+            belongs=segmented is not None and self._chosen(CONTRASTS).items() <= segmented.scans.items(),
         )
 
     def _work(self, inputs: GrowthInputs, voxels: int, method: str, exact: bool, increase: int) -> Any:
@@ -144,7 +156,13 @@ class GliomaGrowthLogic(ModuleLogic):
         )
 
     def grow(self, voxels: int | None = None) -> LiveGrowth:
-        """Apply, for scripts: it waits for the result."""
+        """Apply: add a prediction to the scene.
+
+        Parameters
+        ----------
+        voxels : int, optional
+            How many to show as added, on the tumour's own grid. By default as many as the tumour has.
+        """
         live: LiveGrowth = runAndWait(self.growTask(voxels))
         return live
 
@@ -168,3 +186,90 @@ class GliomaGrowthLogic(ModuleLogic):
         voxels = int(live.level)
         work = self._work(self.inputsOf(live), live.state["count"], live.state["method"], False, voxels)
         return Task(work, lambda result: live.update(result, voxels), [live.node, live.field])
+
+    def compareModelsTask(self, live: LiveGrowth) -> Task:
+        def fill(result: tuple[Rows, bytes]) -> tuple[Node, bytes]:
+            rows = with_warnings(result[0], live.warnings)
+            return fillTable("Glioma.Models", _("Models at equal volume"), rows, [live.node]), result[1]
+
+        work = partial(compare_models, self.inputsOf(live), int(live.level), self.modelFile())
+        return Task(work, fill, [live.node])
+
+    def compareModels(self, live: LiveGrowth) -> tuple[Node, bytes]:
+        """Every model at the size of the prediction `live`: a table node, and a PNG picture."""
+        result: tuple[Node, bytes] = runAndWait(self.compareModelsTask(live))
+        return result
+
+    def reportTask(self, live: LiveGrowth, path: Destination, identifier: str = "", overwrite: bool = False) -> Task:
+        output = self._output(path, overwrite).checked(*REPORT_SUFFIXES)
+        inputs, tumour = self.inputsOf(live), live.tumour
+        visit = inputs.visit()
+        if tumour.IsA("vtkMRMLSegmentationNode") and set(segmentRoles(tumour).values()) & set(TUMOUR_ROLES):
+            visit = replace(visitOf(tumour, inputs.checks), scans=inputs.scans, belongs=inputs.belongs)
+        return Task(partial(write_report, output, visit, ShownGrowth(inputs, live.labels()), identifier))
+
+    def report(self, live: LiveGrowth, path: Destination, identifier: str = "", overwrite: bool = False) -> None:
+        """Write one HTML page on a tumour and its predicted growth.
+
+        Parameters
+        ----------
+        live : LiveGrowth
+            A prediction whose tumour is still chosen and unchanged.
+        path : str or Path
+        identifier : str
+            Printed on the page. Nothing else in it names the patient.
+        overwrite : bool
+            Replace a file that is not Glioma's own unchanged output.
+        """
+        runAndWait(self.reportTask(live, path, identifier, overwrite))
+
+    def _laterVisit(self, later: Node) -> Visit:
+        if later is None or later is self.getParameterNode().tumour:
+            raise GliomaError(_("Choose the segmentation of a later study."))
+        return visitOf(later, not self.getParameterNode().skipChecks)
+
+    def scoreTask(self, later: Node) -> Task:
+        work = partial(score_against_visit, self.inputs(), self._laterVisit(later), self.modelFile())
+        earlier = self.getParameterNode().tumour
+
+        def fill(rows: Rows) -> Node:
+            visits = {_("Earlier study"): earlier, _("Later study"): later}
+            warnings = [each.about(title) for title, node in visits.items() for each in provenanceOf(node).warnings]
+            rows = with_warnings(rows, warnings)
+            return fillTable("Glioma.Scores", _("Models against the later scan"), rows, [later, earlier])
+
+        return Task(work, fill, [later, earlier], readsSegments=True)
+
+    def score(self, later: Node) -> Node:
+        """Hold each model against what the chosen tumour became in the segmentation `later`. Returns a table node."""
+        return runAndWait(self.scoreTask(later))
+
+    def addPairTask(self, later: Node, table: os.PathLike[str] | str, patient: str) -> Task:
+        path = Path(table)
+        if not path.is_absolute() or path.suffix.lower() != ".csv":
+            raise GliomaError(
+                _("Give the training table's full path, ending in .csv. It is made if it does not exist.")
+            )
+        confirmed = self.isChecked(self.getParameterNode().tumour) and self.isChecked(later)
+        check_can_add_pair(path, patient, confirmed)
+        work = partial(add_visits_to_table, self.inputs(), self._laterVisit(later), path, patient, confirmed)
+        return Task(work)
+
+    def addPair(self, later: Node, table: os.PathLike[str] | str, patient: str) -> None:
+        """Add the chosen tumour and a later one to a table for `glioma train growth`. Both must be checked.
+
+        Parameters
+        ----------
+        later : vtkMRMLSegmentationNode
+        table : str or Path
+            The full path of a CSV file, which is made if need be. The aligned scans are stored beside it.
+        patient : str
+            A code, the same for all pairs of one patient.
+        """
+        runAndWait(self.addPairTask(later, table, patient))
+
+    def updateRecords(self) -> None:
+        """After edits: keep what each prediction would tell Slicer's DICOM exporter true."""
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            if live := LiveGrowth.of(node):
+                live.tagAlgorithm()

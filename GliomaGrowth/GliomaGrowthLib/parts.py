@@ -1,6 +1,7 @@
 """Which segments or label values can be the tumour and the oedema, and the label map that a choice gives."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import slicer
@@ -12,6 +13,7 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.volumes import whole_numbers
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.segments import labelsOf, segmentRoles, segmentVolumes
+from GliomaSlicerLib.visits import provenanceOf
 from GliomaSlicerLib.volumes import imageOf
 
 CORE, WHOLE = "core", "whole"
@@ -42,7 +44,7 @@ def choices(node: Node) -> dict[str, str]:
 
 
 def defaultChoices(node: Node) -> tuple[str, str]:
-    """The tumour and the oedema, where the node leaves no doubt."""
+    """The tumour and the oedema, where the node allows only one reading."""
     keys = list(choices(node))
     if node and _isSegmentation(node):
         named = {role: _SEGMENT + identifier for identifier, role in segmentRoles(node).items()}
@@ -54,6 +56,11 @@ def defaultChoices(node: Node) -> tuple[str, str]:
 
 
 def chosenLabels(node: Node, tumour: str, oedema: str) -> LabelMap:
+    """The chosen tumour and oedema and any cavity, with the node's provenance and warnings."""
+    return replace(_chosenLabels(node, tumour, oedema), provenance=provenanceOf(node))
+
+
+def _chosenLabels(node: Node, tumour: str, oedema: str) -> LabelMap:
     if not _isSegmentation(node):
         image = imageOf(node, _("The tumour"))
         keys = {Role.OEDEMA: oedema, Role.GIVEN: tumour}

@@ -1,5 +1,6 @@
 """The GliomaGrowth panel."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import qt
@@ -11,10 +12,10 @@ from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.logic import GliomaGrowthLogic
 from GliomaLib.core.roles import Role
 from GliomaSlicerLib import views
-from GliomaSlicerLib.controls import showText, silently
+from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.panel import Panel
-from GliomaSlicerLib.segments import segmentVolumes
+from GliomaSlicerLib.segments import colourOf, segmentVolumes
 
 _PLAY_STEPS, _PLAY_MS = 40, 100
 
@@ -36,6 +37,16 @@ class GliomaGrowthWidget(Panel):
         self.ui.orderCheckBox.connect("toggled(bool)", self.onShowOrder)
         self.ui.tumourPartComboBox.connect("activated(int)", lambda index: self.onPart("tumourPart", index))
         self.ui.oedemaPartComboBox.connect("activated(int)", lambda index: self.onPart("oedemaPart", index))
+
+    def controlNames(self) -> Mapping[str, str]:
+        return {
+            **super().controlNames(),
+            "method": _("Model"),
+            "tissue_order": _("Tissue maps → In the order"),
+            "age": _("Advanced → Age"),
+            "patient": _("Later scan → Patient code"),
+            "confirmed": _("the two boxes under Later scan"),
+        }
 
     @property
     def live(self) -> LiveGrowth | None:
@@ -104,6 +115,7 @@ class GliomaGrowthWidget(Panel):
 
     def settled(self) -> None:
         self.logic.preselect()
+        self.logic.updateRecords()
         self._listParts()
         live = self.live
         if (
@@ -111,9 +123,9 @@ class GliomaGrowthWidget(Panel):
             and live.state["computedFor"] not in (None, live.level)
             and live.canSlide()
             and not self.job
-            and self._slid
+            and self._sliderMoved
         ):
-            self._slid = False
+            self._sliderMoved = False
             self.run(self.logic.regrowTask(live))
 
     def _listParts(self) -> None:
@@ -142,23 +154,25 @@ class GliomaGrowthWidget(Panel):
         self.ui.playButton.enabled = self.ui.orderCheckBox.enabled = self.ui.sizeSlider.enabled
         with silently(self.ui.orderCheckBox) as box:
             box.checked = bool(live) and views.isOverlaid(live and live.field)
+        showWarnings(self.ui.warningLabel, live.warnings if live else ())
         self.evidence.refresh()
         self.showResult()
 
     def showResult(self) -> None:
-        lines = []
+        key, stall = "", ""
         if (live := self.live) and live.field:
             volumes = segmentVolumes(live.node, live.segmentRoles)
             given, added = volumes.get(Role.GIVEN, 0), volumes.get(Role.ADDED, 0)
-            lines.append(
-                _("{added:.1f} mL added to {given:.1f} mL (+{percent:.0f}%)").format(
-                    added=added, given=given, percent=100 * added / (given or 1)
-                )
+            percent = 100 * added / (given or 1)
+            key = colourKey(
+                [
+                    (colourOf(live.node, Role.GIVEN), f"{Role.GIVEN.title}: {given:.1f} mL"),
+                    (colourOf(live.node, Role.ADDED), f"{Role.ADDED.title}: {added:.1f} mL (+{percent:.0f}%)"),
+                ]
             )
             stalledAt = live.state["stalledAt"]
             if stalledAt is not None and stalledAt < live.level:
-                text = _(
+                stall = "<br>" + _(
                     "After {voxels:,} voxels ({ml:.1f} mL) CDM went below τ: from there on it adds its best guesses."
-                )
-                lines.append(text.format(voxels=stalledAt, ml=stalledAt * gridOfVolume(live.field).voxel_ml))
-        showText(self.ui.resultLabel, "\n".join(lines))
+                ).format(voxels=stalledAt, ml=stalledAt * gridOfVolume(live.field).voxel_ml)
+        showText(self.ui.resultLabel, key + stall)

@@ -2,94 +2,67 @@
 
 from functools import partial
 
-import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.core.roles import Role
-from GliomaLib.reporting.tables import CATEGORY_CAVEAT, change_rows
-from GliomaLib.workflows.comparing import Comparison, compare_visits
-from GliomaLib.workflows.report import write_comparison_report
-from GliomaSlicerLib import resultTables, views
+from GliomaLib.reporting.tables import CATEGORY_CAVEAT
+from GliomaLib.workflows.comparing import Comparison
+from GliomaSlicerLib import editing
+from GliomaSlicerLib.controls import colourKey, showText, showWarnings
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.job import Task
 from GliomaSlicerLib.panel import Panel
-from GliomaSlicerLib.segments import addLabels, addSegment, segmentRoles
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import referenceScan, scanVolumes, visitOf
-from GliomaSlicerLib.volumes import addVolume
-
-_TABLE = "Glioma.Change"
+from GliomaSlicerLib.visits import shownScan
 
 
 class FollowUpSection:
     def __init__(self, panel: Panel) -> None:
         self.panel, ui = panel, panel.ui
-        self._boxes = (ui.earlierConfirmedCheckBox, ui.laterConfirmedCheckBox)
-        self._chosen: tuple[Node, Node] = (None, None)
-        self._confirmed: list[tuple[Node, str] | None] = [None, None]
-        for index, box in enumerate(self._boxes):
-            box.connect("clicked()", partial(self._confirm, index))
-        panel.onClick(ui.showEarlierButton, lambda: panel.logic.show(self._chosen[0]))
-        panel.onClick(ui.showLaterButton, lambda: panel.logic.show(self._chosen[1]))
+        self._compared: list[tuple[Node, str]] = []
+        panel.bindChecked(ui.earlierCheckedCheckBox, "earlierSegmentation")
+        panel.bindChecked(ui.laterCheckedCheckBox, "segmentation")
+        panel.onClick(ui.showEarlierButton, lambda: panel.logic.show(self.chosen[0]))
+        panel.onClick(ui.showLaterButton, lambda: panel.logic.show(self.chosen[1]))
         panel.onClick(ui.cavityButton, self.markCavity)
         panel.onClick(ui.compareButton, self.compare)
         panel.onClick(ui.compareReportButton, self.report)
 
     @property
-    def confirmed(self) -> bool:
-        return all(box.checked for box in self._boxes)
+    def chosen(self) -> tuple[Node, Node]:
+        return self.panel.parameters.earlierSegmentation, self.panel.parameters.segmentation
+
+    def _current(self) -> list[tuple[Node, str]]:
+        return [(node, signature(node)) for node in self.chosen if node]
 
     def refresh(self) -> None:
-        ui, chosen = self.panel.ui, (self.panel.parameters.earlierSegmentation, self.panel.parameters.segmentation)
-        # A confirmation holds only for the segments as they were.
-        for box, confirmed, node in zip(self._boxes, self._confirmed, chosen, strict=True):
-            box.checked = box.checked and node is not None and confirmed == (node, signature(node))
-            box.enabled = node is not None
-        self._chosen = chosen
-        ui.laterLabel.text = chosen[1].GetName() if chosen[1] else _("None: Apply on the later study")
-        ui.showEarlierButton.enabled = chosen[0] is not None
-        ui.cavityButton.enabled = ui.showLaterButton.enabled = chosen[1] is not None
-        ui.compareButton.enabled = ui.compareReportButton.enabled = (
-            all(chosen) and chosen[0] is not chosen[1] and not self.panel.job
-        )
-
-    def _confirm(self, index: int) -> None:
-        self._confirmed[index] = self._chosen[index], signature(self._chosen[index])
+        ui, (earlier, later) = self.panel.ui, self.chosen
+        ui.laterLabel.text = later.GetName() if later else _("None: Apply on the later study")
+        ui.showEarlierButton.enabled = earlier is not None
+        ui.cavityButton.enabled = ui.showLaterButton.enabled = later is not None
+        comparable = earlier is not None and later is not None and earlier is not later
+        ui.compareButton.enabled = ui.compareReportButton.enabled = comparable and not self.panel.job
+        if not self._compared or self._compared != self._current():
+            self._compared = []
+            showText(ui.changeLabel, "")
+            showText(ui.changeWarningLabel, "")
 
     def markCavity(self) -> None:
-        node = self._chosen[1]
-        cavity = next((identifier for identifier, role in segmentRoles(node).items() if role is Role.CAVITY), None)
-        cavity = cavity or addSegment(node, Role.CAVITY)
+        node = self.chosen[1]
+        cavity = self.panel.logic.cavitySegment(node)
         self.panel.logic.show(node)
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(node)
-        if scans := scanVolumes(node):
-            editor.setSourceVolumeNode(referenceScan(scans))
-        editor.setCurrentSegmentID(cavity)
+        editing.openEditor(node, shownScan(node), cavity)
 
     def compare(self) -> None:
-        earlier, later = self._chosen
+        compared = self._current()
 
-        def show(comparison: Comparison) -> None:
-            changes = addLabels(
-                _("Change in the {region}").format(region=comparison.region), comparison.changes, earlier
-            )
-            views.showScan(addVolume(_("Later study, aligned"), comparison.backgrounds[1]), changes)
-            views.lookInto(changes, comparison.changes.mask(Role.GREW, Role.SHRANK), comparison.changes.grid)
-            rows = change_rows(comparison.size, self.confirmed and self._chosen == (earlier, later))
-            resultTables.showTable(resultTables.fillTable(_TABLE, _("Follow-up"), rows, [later, earlier]))
-            self.panel.say(_("Orange grew, blue shrank, and grey is in both.") + " " + CATEGORY_CAVEAT)
+        def describe(comparison: Comparison) -> None:
+            self._compared = compared
+            roles = (Role.GREW, Role.SHRANK, Role.KEPT)
+            key = colourKey(([channel / 255 for channel in role.colour], role.title) for role in roles)
+            showText(self.panel.ui.changeLabel, f"{key}<br>{CATEGORY_CAVEAT}")
+            showWarnings(self.panel.ui.changeWarningLabel, comparison.warnings)
 
-        self.panel.run(
-            Task(partial(compare_visits, visitOf(earlier), visitOf(later)), show, [earlier, later], readsSegments=True)
-        )
+        self.panel.run(self.panel.logic.compareTask(*self.chosen), describe)
 
     def report(self) -> None:
-        (earlier, later), identifier = self._chosen, self.panel.ui.identifierEdit.text
-        self.panel.saveReport(
-            "glioma-follow-up.html",
-            lambda path: partial(
-                write_comparison_report, path, visitOf(earlier), visitOf(later), self.confirmed, identifier
-            ),
-        )
+        self.panel.saveReport("glioma-follow-up", partial(self.panel.logic.comparisonReportTask, *self.chosen))

@@ -3,16 +3,20 @@
 from enum import Enum
 
 from slicer import vtkMRMLLabelMapVolumeNode, vtkMRMLScalarVolumeNode, vtkMRMLSegmentationNode
-from slicer.i18n import tr as _
 from slicer.parameterNodeWrapper import parameterNodeWrapper
+
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
 
 
 class Method(Enum):
+    """Scenes store the name, so the order is free."""
+
+    network = "network"
     context = "context"
     paper = "paper"
 
     def label(self) -> str:
-        return _("Context forest") if self is Method.context else _("The paper's forest (whole tumour only)")
+        return METHOD_TITLES[self.value]
 
 
 @parameterNodeWrapper
@@ -22,7 +26,7 @@ class GliomaSegmentParameters:
     t2: vtkMRMLScalarVolumeNode
     flair: vtkMRMLScalarVolumeNode
     brainMask: vtkMRMLLabelMapVolumeNode | vtkMRMLScalarVolumeNode | vtkMRMLSegmentationNode | None = None
-    method: Method = Method.context
+    method: Method = Method(DEFAULT_METHOD)
     modelFile: str = ""
     skipChecks: bool = False
     segmentation: vtkMRMLSegmentationNode

@@ -1,0 +1,168 @@
+"""The panel's volumes and warnings, and its section for reviewing the chosen segmentation."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.errors import GliomaError
+from GliomaLib.segmentation.review import DoubtfulPlace, Piece
+from GliomaSegmentLib.review import piecesOf
+from GliomaSlicerLib import editing, views
+from GliomaSlicerLib.controls import colourKey, showText, showWarnings
+from GliomaSlicerLib.geometry import Node, linearParent, toWorld
+from GliomaSlicerLib.liveTumour import LiveTumour
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.segments import colourOf, segmentVolumes
+from GliomaSlicerLib.signatures import signature
+from GliomaSlicerLib.visits import shownScan, tumourLabels
+
+_MOST_PIECES_LISTED = 50
+_SAME_PLACE_MM = 10.0
+
+
+class ReviewSection:
+    def __init__(self, panel: Panel) -> None:
+        self.panel, ui = panel, panel.ui
+        self._described: object = None  # What the volumes and the list were made from
+        self._shownNode: Node = None
+        self._pieces: list[Piece] = []
+        self._places: list[DoubtfulPlace] | None = None
+        self._visited: list[DoubtfulPlace] = []
+        self._undoable = 0
+        ui.piecesList.connect("currentRowChanged(int)", self.goToPiece)
+        ui.piecesList.connect("clicked(QModelIndex)", lambda: self.goToPiece(ui.piecesList.currentRow))
+        panel.onClick(ui.removePieceButton, self.removePiece)
+        panel.onClick(ui.undoButton, self.undo)
+        panel.onClick(ui.nextPlaceButton, self.goToNextPlace)
+        panel.onClick(ui.editButton, self.edit)
+        panel.bindChecked(ui.checkedCheckBox, "segmentation")
+
+    @property
+    def node(self) -> Node:
+        return self.panel.parameters.segmentation
+
+    def refresh(self) -> None:
+        ui, node, live = self.panel.ui, self.node, LiveTumour.of(self.node)
+        if node is not self._shownNode:
+            self._shownNode, self._visited, self._undoable = node, [], 0
+            showText(ui.placeLabel, "")
+        ui.reviewSection.visible = node is not None
+        ui.nextPlaceButton.enabled = live is not None and live.canSlide()
+        ui.undoButton.enabled = self._undoable > 0
+        state = node and (
+            node,
+            signature(node),
+            toWorld(linearParent(node)).tolist(),
+            live and (live.level, live.canSlide()),
+            ui.checkedCheckBox.checked,
+        )
+        if (state,) != self._described:
+            self._described, self._places = (state,), None
+            self._describe(node)
+        ui.removePieceButton.enabled = ui.piecesList.currentRow >= 0
+
+    def _describe(self, node: Node) -> None:
+        ui, self._pieces = self.panel.ui, []
+        for label in (ui.resultLabel, ui.warningLabel, ui.provenanceLabel):
+            showText(label, "")
+        ui.piecesList.clear()
+        if node is None:
+            return
+        try:
+            labels = tumourLabels(node, cropped=True)
+        except GliomaError as error:
+            showText(ui.provenanceLabel, self.panel.explained(error))
+            return
+        voxelMl = labels.grid.voxel_ml
+        self._showVolumes({role: np.count_nonzero(mask) * voxelMl for role, mask in labels.masks().items()})
+        showWarnings(ui.warningLabel, labels.provenance.warnings)
+        showText(ui.provenanceLabel, f"{labels.provenance}.")
+        self._pieces = piecesOf(node, labels)[:_MOST_PIECES_LISTED]
+        ui.piecesList.addItems([_pieceText(number, piece) for number, piece in enumerate(self._pieces, 1)])
+
+    def showWhileSliding(self) -> None:
+        """Only what is quick. The rest follows when the slider rests."""
+        self._showVolumes(segmentVolumes(self.node))
+        self.panel.ui.checkedCheckBox.checked = False
+
+    def _showVolumes(self, volumes: Mapping[Role, float]) -> None:
+        whole = sum(volumes.get(role, 0.0) for role in TUMOUR_ROLES)
+        hasParts = any(role in volumes for role in PART_ROLES)
+        heading = f"{Role.WHOLE.title}: {whole:.1f} mL" if whole else _("No tumour found.")
+        lines = [(None if hasParts or not whole else colourOf(self.node, Role.WHOLE), heading)]
+        for role in (Role.ENHANCING, Role.NECROSIS, Role.OEDEMA, Role.CAVITY):
+            if volumes.get(role):
+                lines.append((colourOf(self.node, role), f"{role.title}: {volumes[role]:.1f} mL"))
+        showText(self.panel.ui.resultLabel, colourKey(lines))
+
+    def _bringIntoView(self) -> None:
+        if not self.node.GetDisplayNode().GetVisibility():
+            self.panel.logic.show(self.node)
+
+    def goToPiece(self, row: int) -> None:
+        self.panel.ui.removePieceButton.enabled = row >= 0
+        if 0 <= row < len(self._pieces):
+            self._bringIntoView()
+            views.pointAt(self._pieces[row].point)
+            showText(self.panel.ui.placeLabel, "")
+
+    def removePiece(self) -> None:
+        row = self.panel.ui.piecesList.currentRow
+        if row < 0:  # The segments have changed since it was chosen.
+            return
+        piece = self._pieces[row]
+        self.panel.keepSurfaces(self.node)
+        self.panel.logic.removePiece(self.node, piece)
+        self._undoable += 1
+        self.panel.refresh()
+        showText(self.panel.ui.placeLabel, _("Removed a piece of {size}.").format(size=_size(piece)))
+
+    def undo(self) -> None:
+        self.panel.keepSurfaces(self.node)
+        self.panel.logic.undo(self.node)
+        self._undoable -= 1
+        self.panel.settleTimer.start()
+        self.panel.refresh()
+        showText(self.panel.ui.placeLabel, "")
+
+    def goToNextPlace(self) -> None:
+        if self._places is None:
+            self._places = self.panel.logic.doubtfulPlaces(self.node)
+        # By position, so that the round goes on after a correction has changed the list.
+        seen = np.array([place.point for place in self._visited]).reshape(-1, 3)
+        left = [place for place in self._places if (np.linalg.norm(seen - place.point, axis=1) > _SAME_PLACE_MM).all()]
+        if not left:
+            views.removeRing()
+            done = _("That was the last doubtful place.") if self._visited else _("No place stands out as doubtful.")
+            self._visited = []
+            showText(self.panel.ui.placeLabel, done + " " + _("The model can also be sure and wrong."))
+            return
+        place = left[0]
+        self._visited.append(place)
+        self._bringIntoView()
+        views.pointAt(place.point)
+        if place.left_out:
+            text = _("{number} of {count}: a possible lesion that was left out (confidence {percent:.0f}%).")
+        else:
+            text = _("{number} of {count}: the extent is uncertain in the ring ({percent:.0f}% for tumour).")
+        number = len(self._visited)
+        text = text.format(number=number, count=number + len(left) - 1, percent=100 * place.probability)
+        showText(self.panel.ui.placeLabel, text)
+
+    def edit(self) -> None:
+        self._bringIntoView()
+        self._undoable = 0  # From here on, the last step may be a stroke.
+        editing.openEditor(self.node, shownScan(self.node))
+
+
+def _size(piece: Piece) -> str:
+    return f"{piece.ml:.1f} mL" if piece.ml >= 0.1 else f"{1000 * piece.ml:.0f} mm³"
+
+
+def _pieceText(number: int, piece: Piece) -> str:
+    text = _("Piece {number}: {size}").format(number=number, size=_size(piece))
+    if piece.confidence is None:
+        return str(text)
+    return f"{text}, " + str(_("confidence {percent:.0f}%").format(percent=100 * piece.confidence))

@@ -1,0 +1,45 @@
+"""Working with Slicer's Segment Editor, which keeps its own choice of segmentation and the Undo history."""
+
+from typing import Any
+
+import slicer
+
+from GliomaSlicerLib.geometry import Node
+
+_EDITOR = "SegmentEditor"
+
+
+def offer(node: Node, scan: Node) -> None:
+    """Segment Editor would otherwise stay on an earlier, hidden result."""
+    settings = slicer.mrmlScene.GetSingletonNode(_EDITOR, "vtkMRMLSegmentEditorNode")
+    if settings is None:
+        settings = slicer.vtkMRMLSegmentEditorNode()
+        settings.SetSingletonTag(_EDITOR)
+        settings = slicer.mrmlScene.AddNode(settings)
+    with slicer.util.NodeModify(settings):
+        settings.SetAndObserveSegmentationNode(node)
+        settings.SetAndObserveSourceVolumeNode(scan)
+
+
+def _editor() -> Any:
+    module = slicer.util.getModuleWidget(_EDITOR)
+    module.selectParameterNode()  # After a scene was closed, it does so itself only when it is opened.
+    return module.editor
+
+
+def openEditor(node: Node, scan: Node, segment: str = "") -> None:
+    offer(node, scan)
+    slicer.util.selectModule(_EDITOR)
+    if segment:
+        _editor().setCurrentSegmentID(segment)
+
+
+def saveForUndo(node: Node, scan: Node) -> None:
+    """Call before changing segments, so that Segment Editor's Undo takes the change back."""
+    offer(node, scan)
+    _editor().saveStateForUndo()
+
+
+def undo(node: Node) -> None:
+    if _editor().segmentationNode() is node:
+        _editor().undo()
