@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.growth.models import load_cdm
-from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.label_files import read_labels, write_labels
 from support.shapes import ellipsoid
 
 
 @pytest.fixture
-def sample(user, host):
-    host.samples["Synthetic tumour"]()
+def sample(user, phantom):
+    from GliomaSlicerLib.sampleData import addPhantom
+
+    addPhantom(phantom, withTumour=True)
     return user.open("GliomaGrowth")
 
 
@@ -24,10 +28,10 @@ def test_after_segmenting_it_is_filled_in_and_gives_the_commands_voxels(user, gl
     assert (user.ui.tumourPartComboBox.currentText[:4], user.ui.oedemaPartComboBox.currentText) == ("Core", "Oedema")
     assert "estimated" in user.click("apply")
     user.ui.sizeSlider.value = 30_000
-    assert user.ui.resultLabel.text.startswith("30.0 mL added to")
+    assert user.ui.resultLabel.text.count("Predicted growth: 30.0 mL") == 1
     assert "below τ" in user.ui.resultLabel.text
 
-    glioma("segment", phantom_folder, "--out", tmp_path / "seg.nii")
+    write_labels(user.field.labels(), tmp_path / "seg.nii")
     glioma(
         "grow",
         "--tumour",
@@ -79,11 +83,17 @@ def test_models_are_compared_and_the_sequence_plays_after_reopening(user, host, 
     ]
     assert "data:image/png" in user.ui.pictureLabel.text
     user.click("sequence")
+    browser = slicer.util.getNode("*browser")
+    browser.SetSelectedItemNumber(3)
+    slicer.modules.sequences.logic().UpdateAllProxyNodes()
+    display = browser.GetProxyNode(browser.GetMasterSequenceNode()).GetDisplayNode()
+    assert display.GetSegmentOpacity3D("glioma_added") == 0.35
     host.save_and_reopen(tmp_path / "scene.mrb")
     browser = slicer.util.getNode("*browser")
     browser.SetSelectedItemNumber(7)
     slicer.modules.sequences.logic().UpdateAllProxyNodes()
-    assert labelsOf(browser.GetProxyNode(browser.GetMasterSequenceNode())).mask(Role.ADDED).sum() == 7000
+    frame = browser.GetProxyNode(browser.GetMasterSequenceNode())
+    assert labelsOf(frame).mask(Role.ADDED).sum() == 7000
 
 
 def test_a_label_map_is_never_guessed_and_a_tissue_label_map_needs_its_order(
@@ -100,7 +110,7 @@ def test_a_label_map_is_never_guessed_and_a_tissue_label_map_needs_its_order(
     user.open("GliomaGrowth")
     user.ui.tumourSelector.setCurrentNode(host.load_volume(phantom_folder / "seg.nii.gz", labelmap=True))
     assert user.ui.reasonLabel.text == "Choose which segment or label grows."
-    user.choose("tumourPart", "Label 2 + 3")
+    user.choose("tumourPart", "Label 1 + 3")
     assert user.ui.reasonLabel.text == "Choose a T1, or tissue maps."
     user.ui.allTissuesSelector.setCurrentNode(host.load_volume(tmp_path / "tissues.nii", labelmap=True))
     assert user.ui.reasonLabel.text == "State the order of the tissues."
@@ -140,3 +150,20 @@ def test_a_prediction_is_not_reported_with_a_tumour_that_has_changed(user, phant
     assert "tumour has changed" in user.ui.outOfDateLabel.text
     assert "tumour has changed" in user.click("report", save_as=tmp_path / "r.html")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_growth_leaves_a_cropped_label_map_and_keeps_the_warnings_of_its_file(user, host, phantom, sample, tmp_path):
+    made = Provenance(Origin.AUTOMATIC, "a model", warnings=(Caveat("partial-brain", "FLAIR covers <67%."),))
+    tumour = LabelMap.from_masks(phantom.truth.grid, {Role.WHOLE: phantom.truth.mask(*CORE_ROLES)}, made).cropped()
+    write_labels(tumour, tmp_path / "cropped.nii.gz")
+    user.ui.tumourSelector.setCurrentNode(host.load_volume(tmp_path / "cropped.nii.gz", labelmap=True))
+    user.choose("model", "UG: uniform")
+    user.click("apply")
+    user.ui.sizeSlider.value = 60_000
+    grown = user.panel.live.labels()
+    assert grown.mask(Role.ADDED).sum() == 60_000 > np.prod(tumour.grid.shape)
+    assert (grown.provenance.origin, grown.provenance.warnings) == (Origin.AUTOMATIC, made.warnings)
+    assert "FLAIR covers &lt;67%." in user.ui.warningLabel.text
+    user.click("report", save_as=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "adds 60.0 mL" in page and "FLAIR covers &lt;67%." in page

@@ -20,15 +20,10 @@ def test_a_routine_protocol_is_preselected_by_name(user, phantom_folder):
     assert preselected(user) == wanted
 
 
-def test_dicom_volumes_are_preselected_by_their_tags_and_two_studies_are_not(
-    user, phantom_folder, tmp_path, monkeypatch
-):
-    import slicer
-
+def test_dicom_volumes_are_preselected_by_their_tags_and_two_studies_are_not(user, host, phantom_folder, tmp_path):
     from GliomaSlicerLib.preselection import volumesByContrast
 
-    monkeypatch.setattr(slicer.dicomDatabase, "fileForInstance", lambda uid: str(files[uid]))
-    files, image = {}, sitk.Image(4, 4, 1, sitk.sitkInt16)
+    files, image = host.dicom_files, sitk.Image(4, 4, 1, sitk.sitkInt16)
     volumes = load(user, phantom_folder, ["1: AX 3D", "2: AX 3D"])
     for volume, contrast in zip(volumes, ("t1c", "t1"), strict=True):
         (files[contrast],) = write_series(image, tmp_path, **SERIES_TAGS[contrast])

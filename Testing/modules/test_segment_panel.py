@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -9,10 +10,12 @@ import SimpleITK as sitk
 
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.overlap import dice
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.segmenting import SegmentOptions, segment
 from support.data import check_case
 from support.shapes import ellipsoid, reordered, same_voxels
+from support.stored import FOLDERS
 
 
 def labels_of(node):
@@ -28,7 +31,7 @@ def same_parts(node, labels):
 
 def test_apply_is_disabled_with_a_reason_until_volumes_are_preselected(user, phantom_folder):
     user.open("GliomaSegment")
-    assert (user.ui.applyButton.enabled, user.ui.reasonLabel.text) == (False, "Choose at least a FLAIR or a T2.")
+    assert (user.ui.applyButton.enabled, user.ui.reasonLabel.text) == (False, "Load a study, and choose its volumes.")
     volumes = user.load(phantom_folder)
     user.wait()
     assert {name: getattr(user.ui, f"{name}Selector").currentNode() for name in volumes} == volumes
@@ -41,6 +44,24 @@ def test_apply_is_disabled_with_a_reason_until_volumes_are_preselected(user, pha
     assert "same volume" in user.ui.reasonLabel.text
 
 
+def test_the_chosen_model_says_which_contrasts_it_needs(user, phantom_folder, tmp_path):
+    user.load(phantom_folder, "t1c", "flair")
+    box = user.open("GliomaSegment").ui.methodComboBox
+    assert [box.itemText(index) for index in range(box.count)] == list(METHOD_TITLES.values())
+    assert (box.currentText, user.ui.applyButton.enabled) == (METHOD_TITLES[DEFAULT_METHOD], True)
+    user.choose("method", METHOD_TITLES["paper"])
+    assert "Add T1, T2" in user.ui.reasonLabel.text
+
+    user.choose("method", METHOD_TITLES["context"])
+    own = tmp_path / "own.glioma"
+    shutil.copy(FOLDERS[0] / "paper.glioma", own)
+    user.ui.modelPathEdit.currentPath = str(own)
+    assert "is for the paper method" in user.ui.reasonLabel.text
+    own.write_bytes(b"junk")
+    user.panel.enter()
+    assert ("is damaged" in user.ui.reasonLabel.text, user.ui.applyButton.enabled) == (True, False)
+
+
 def test_two_loaded_studies_are_not_mixed(user, phantom_folder):
     user.load(phantom_folder, "t1", "flair")
     user.load(phantom_folder, "t2", "flair")
@@ -48,7 +69,10 @@ def test_two_loaded_studies_are_not_mixed(user, phantom_folder):
 
 
 def test_apply_on_a_real_case_gives_the_commands_voxels_and_theta_redraws_them(user, views, real_labels):
-    node = user.segment(check_case())
+    user.load(check_case())
+    user.open("GliomaSegment")
+    user.click("apply")
+    node = user.panel.live.node
     assert same_parts(node, real_labels)
     assert f"Oedema: {real_labels.mask(Role.OEDEMA).sum() / 1000:.1f} mL" in user.ui.resultLabel.text
     assert user.ui.statusLabel.text == "Used T1, T1C, T2, FLAIR."
@@ -73,7 +97,7 @@ def test_the_papers_method_installs_scikit_learn_first_and_survives_a_refusal(
 ):
     user.load(phantom_folder)
     user.open("GliomaSegment")
-    user.choose("method", "The paper's forest (whole tumour only)")
+    user.choose("method", METHOD_TITLES["paper"])
     for error in (RuntimeError("User declined"), subprocess.CalledProcessError(1, "pip")):
         monkeypatch.setattr(host, "pip_error", error)
         assert "scikit-learn, which was not installed" in user.click("apply")
@@ -120,7 +144,7 @@ def test_a_warping_transform_is_honoured(user, slicer, phantom, phantom_folder):
 def test_edits_and_other_segments_survive_the_slider_and_a_reopened_scene(
     user, host, slicer, phantom, phantom_folder, tmp_path
 ):
-    node, grid, field = user.segment(phantom_folder), phantom.truth.grid, segment(phantom.scans)
+    node, grid, field = user.segment(phantom_folder), phantom.truth.grid, user.field
     far, hole, mine = (
         ellipsoid(grid, 4, (-40, 40, -20)),
         ellipsoid(grid, 5, (30, -8, 22)),
@@ -149,7 +173,7 @@ def test_edits_and_other_segments_survive_the_slider_and_a_reopened_scene(
     host.save_and_reopen(tmp_path / "scene.mrb")
     assert user.ui.thetaSlider.value == 0.7
     holds_at(0.3)
-    assert "edited by hand" in user.panel.live.provenance()
+    assert user.panel.live.provenance().origin == "corrected"
 
 
 def test_deleted_segments_stay_deleted_and_a_moved_segmentation_is_left_alone(user, slicer, phantom_folder):
@@ -157,7 +181,7 @@ def test_deleted_segments_stay_deleted_and_a_moved_segmentation_is_left_alone(us
     node.GetSegmentation().RemoveSegment("glioma_necrosis")
     user.ui.thetaSlider.value = 0.8
     assert node.GetSegmentation().GetNumberOfSegments() == 2
-    assert not user.panel.live.wasEdited()
+    assert (user.panel.live.wasEdited(), user.panel.live.provenance().origin) == (False, "corrected")
     slicer.mrmlScene.RemoveNode(user.panel.live.field)
     user.wait()
     assert not user.ui.thetaSlider.enabled
@@ -165,21 +189,19 @@ def test_deleted_segments_stay_deleted_and_a_moved_segmentation_is_left_alone(us
 
 
 def test_undo_after_the_slider_takes_back_the_stroke_and_nothing_becomes_an_edit(user, slicer, phantom, phantom_folder):
-    node, history = user.segment(phantom_folder, "t1c", "flair"), slicer.vtkSegmentationHistory()
+    node = user.segment(phantom_folder, "t1c", "flair")
     before, shown = labels_of(node), user.ui.resultLabel.text
-    history.SetSegmentation(node.GetSegmentation())
-    history.SaveState()
+    user.host.editor.saveStateForUndo()
     user.paint(node, Role.ENHANCING, ellipsoid(phantom.truth.grid, 8, (-30, 0, 0)))
     user.ui.thetaSlider.value = 0.9
     user.click("measure")
-    user.ui.laterConfirmedCheckBox.click()
-    with slicer.util.NodeModify(node):  # As Segment Editor's Undo does
-        history.RestorePreviousState()
+    user.ui.checkedCheckBox.click()
+    user.host.editor.undo()
     user.wait()
-    assert (user.ui.thetaSlider.value, user.ui.resultLabel.text) == (0.45, shown)
-    assert (list(user.table("*measurements")[0]), user.ui.laterConfirmedCheckBox.checked) == (["Out of date"], False)
+    assert (user.ui.thetaSlider.value, user.ui.resultLabel.text) == (user.field.theta, shown)
+    assert (list(user.table("*measurements")[0]), user.ui.checkedCheckBox.checked) == (["Out of date"], False)
     user.ui.thetaSlider.value = 0.2
-    user.ui.thetaSlider.value = 0.45
+    user.ui.thetaSlider.value = user.field.theta
     assert same_voxels(labels_of(node), before)
     assert not user.panel.live.wasEdited()
 
@@ -208,8 +230,8 @@ def test_nothing_of_one_patient_stays_on_the_next(user, slicer, views, phantom_f
     user.open("GliomaSegment")
     user.ui.t1cSelector.setCurrentNode(None)
     user.ui.flairSelector.setCurrentNode(user.load(phantom_folder, "flair")["flair"])
-    user.click("apply")
-    second = user.panel.live.node
+    second = user.apply(phantom_folder)
+    assert user.host.editor.segmentationNode() is second
 
     def visible():
         nodes = [
@@ -230,8 +252,9 @@ def test_nothing_of_one_patient_stays_on_the_next(user, slicer, views, phantom_f
 def test_a_second_apply_keeps_the_first_result(user, phantom_folder):
     first = user.segment(phantom_folder, "flair")
     user.ui.thetaSlider.value = 0.8
-    assert "only the whole tumour" in user.click("apply")
-    assert (user.panel.live.node is not first, user.ui.thetaSlider.value) == (True, 0.45)
+    user.apply(phantom_folder)
+    assert "only the whole tumour" in user.ui.statusLabel.text.lower()
+    assert (user.panel.live.node is not first, user.ui.thetaSlider.value) == (True, user.field.theta)
     user.ui.segmentationSelector.setCurrentNode(first)
     assert user.ui.thetaSlider.value == 0.8
 
@@ -240,7 +263,7 @@ def test_no_tumour_is_said(user, tmp_path):
     for name, image in make_phantom(radius=0).scans.items():
         sitk.WriteImage(image, tmp_path / f"{name}.nii")
     user.segment(tmp_path)
-    assert user.ui.resultLabel.text == "No tumour found."
+    assert (user.ui.resultLabel.text, user.pieces()) == ("<b>No tumour found.</b>", [])
 
 
 def test_the_mask_the_aligned_contrasts_and_the_probability_can_be_shown(user, slicer, views, phantom_folder):
@@ -256,13 +279,13 @@ def test_the_mask_the_aligned_contrasts_and_the_probability_can_be_shown(user, s
     assert "given brain mask" in user.click("apply")
 
 
-def workers():
-    return [
-        int(pid)
-        for pid in subprocess.run(
-            ["pgrep", "-f", r"python.* .*startWorker\.py"], capture_output=True, text=True
-        ).stdout.split()
-    ]
+def worker_of(job):
+    """The only child of the job's own launcher."""
+    return int(subprocess.run(["pgrep", "-P", str(job.process.processId())], capture_output=True, check=True).stdout)
+
+
+def is_running(pid):
+    return subprocess.run(["ps", "-p", str(pid)], capture_output=True).returncode == 0
 
 
 def until(user, condition):
@@ -275,9 +298,9 @@ def until(user, condition):
 
 FAULTS = {
     "cancel": (lambda user, slicer: user.ui.applyButton.click(), "Cancelled"),
-    "a killed worker": (lambda user, slicer: os.kill(max(workers()), signal.SIGKILL), "stopped unexpectedly"),
-    "a deleted input": (lambda user, slicer: slicer.mrmlScene.RemoveNode(user.volumes["t2"]), "was deleted"),
-    "a closed scene": (lambda user, slicer: slicer.mrmlScene.Clear(), ""),
+    "a killed worker": (lambda user, slicer: os.kill(user.worker, signal.SIGKILL), "The computation stopped"),
+    "a deleted input": (lambda user, slicer: slicer.mrmlScene.RemoveNode(user.volumes["t2"]), "An input was deleted"),
+    "a closed scene": (lambda user, slicer: slicer.mrmlScene.Clear(), None),
 }
 
 
@@ -286,17 +309,18 @@ def test_a_fault_mid_run_leaves_no_result_no_worker_and_no_file(
     user, slicer, phantom_folder, tmp_path, monkeypatch, fault
 ):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    user.volumes = user.load(phantom_folder)
+    user.volumes = user.load(phantom_folder, "t2")
     user.open("GliomaSegment")
     user.ui.applyButton.click()
     assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Cancel", True)
     until(user, lambda: user.ui.progressBar.value > 0)
     cause, message = FAULTS[fault]
+    user.worker = worker_of(user.panel.job)
     cause(user, slicer)
     user.wait()
-    assert message in user.ui.statusLabel.text
+    assert user.ui.statusLabel.text.startswith(message) if message else user.ui.statusLabel.text == ""
     assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Apply", False)
-    until(user, lambda: not workers())
+    until(user, lambda: not is_running(user.worker))
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == list(tmp_path.iterdir()) == []
 
 
@@ -315,15 +339,12 @@ def test_running_out_of_memory_is_said(user):
         runAndWait(Task(partial(make_phantom, Huge()), print))
 
 
-def test_a_damaged_model_and_a_mistake_are_said_and_leave_the_segments(user, phantom_folder, tmp_path):
-    node = user.segment(phantom_folder, "t2", "flair")
+def test_a_mistake_is_said_with_the_control_that_overrules_it_and_leaves_the_segments(user, phantom_folder):
+    node = user.segment(phantom_folder)
     before = labels_of(node)
-    (tmp_path / "m.glioma").write_bytes(b"junk")
-    user.ui.modelPathEdit.currentPath = str(tmp_path / "m.glioma")
-    assert "is damaged" in user.click("apply")
-    user.ui.modelPathEdit.currentPath = ""
     user.ui.t2Selector.setCurrentNode(user.volumes["flair"])
     user.ui.flairSelector.setCurrentNode(user.volumes["t2"])
     assert "seem to be swapped" in user.click("apply")
+    assert user.ui.statusLabel.text.endswith("See: Advanced → Skip input checks.")
     assert user.panel.live.node is node
     assert same_voxels(labels_of(node), before)

@@ -18,7 +18,9 @@ def test_a_stored_scene_keeps_its_segments_edits_diameters_and_sliders(user, sli
 
     user.open("GliomaSegment")
     node, then = user.panel.live.node, read_labels(folder / "results" / "scene.nii.gz")
-    assert user.ui.thetaSlider.value == 0.6
+    assert (user.ui.thetaSlider.value, user.ui.methodComboBox.currentText) == (0.6, "Cascade of boosted trees")
+    assert "then edited by hand: Cascade of boosted trees" in user.ui.provenanceLabel.text
+    assert user.panel.live.node.GetAttribute("Glioma.Measured")  # The stored signature still matches.
     user.click("measure")
     assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
     user.ui.thetaSlider.value = 0.99

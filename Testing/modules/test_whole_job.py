@@ -1,12 +1,15 @@
 import re
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 
 from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, Role
+from GliomaLib.imaging.dicom_seg import frame_digest
 from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.growth_pairs import read_pairs
+from support.clinic import SERIES_TAGS, write_series
 from support.data import ROOT
 from support.shapes import ellipsoid, relabelled
 
@@ -36,7 +39,7 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     user.click("report", save_as=tmp_path / "report")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert user.desktop.opened[-1] == tmp_path / "report.html"
-    assert all(text in page for text in ("<td>41.5</td>", "adds 25.0 mL", "theta 0.5,", "edited by hand"))
+    assert all(text in page for text in ("<td>41.5</td>", "adds 25.0 mL", "θ 0.5,", "edited by hand"))
     assert "Surname" not in page
 
     core = user.voxels(node, *CORE_ROLES)
@@ -67,26 +70,25 @@ def test_follow_up_gives_the_category_only_for_confirmed_segments_and_scores_the
         sitk.WriteImage(image, tmp_path / f"{name}.nii")
     for name, volume in user.load(tmp_path, "t1c", "flair").items():
         getattr(user.ui, f"{name}Selector").setCurrentNode(volume)
-    user.click("apply")
-    later = user.panel.live.node
+    later = user.apply(tmp_path)
     user.ui.earlierSegmentationSelector.setCurrentNode(earlier)
 
     def category():
         return user.table("Follow-up")[-1]["RANO size category"]
 
-    user.ui.earlierConfirmedCheckBox.click()
+    user.ui.earlierCheckedCheckBox.click()
     user.click("compare")
     assert "withheld" in category()
-    user.ui.laterConfirmedCheckBox.click()
+    user.ui.laterCheckedCheckBox.click()
     user.click("compare")
     assert category() == "progression range"
     user.click("compareReport", save_as=tmp_path / "change.html")
     assert "progression range" in (tmp_path / "change.html").read_text(encoding="utf-8")
 
     user.click("cavity")
-    assert host.calls[-1] == ("setCurrentSegmentID", "glioma_cavity")
+    assert (host.editor.segmentationNode(), host.editor.segment) == (later, "glioma_cavity")
     user.paint(later, Role.CAVITY, ellipsoid(phantom.truth.grid, 6, (30, -8, 22)))
-    assert (user.ui.earlierConfirmedCheckBox.checked, user.ui.laterConfirmedCheckBox.checked) == (True, False)
+    assert (user.ui.earlierCheckedCheckBox.checked, user.ui.laterCheckedCheckBox.checked) == (True, False)
     assert list(user.table("Follow-up")[0]) == ["Out of date"]
 
     user.open("GliomaGrowth")
@@ -97,35 +99,66 @@ def test_follow_up_gives_the_category_only_for_confirmed_segments_and_scores_the
     user.click("score")
     assert [float(row["F-measure"]) > 0.5 for row in user.table("Models against*")] == [True] * 5
     user.ui.pairsPathEdit.currentPath = str(tmp_path / "site" / "pairs.csv")
+    assert "only from checked labels" in user.click("addPair")
+    user.ui.laterCheckedCheckBox.click()
     assert "no patient code" in user.click("addPair")
     user.ui.patientEdit.text = "P1"
     assert "Added the pair" in user.click("addPair")
     assert read_pairs(tmp_path / "site" / "pairs.csv")[0].new_voxels.sum() > 10_000
 
 
-def test_exports_carry_names_and_dicom_goes_through_slicers_exporter(
-    user, host, slicer, phantom_folder, phantom_labels, tmp_path
-):
+def test_exports_have_the_fixed_values_and_obey_the_overwrite_rule(user, host, slicer, phantom_folder, tmp_path):
     import vtk
 
-    node = user.segment(phantom_folder)
+    node, expected = user.segment(phantom_folder), user.field.labels()
     user.click("export", save_as=tmp_path / "ours.nii.gz")
+    written = expected.grid.sample_labels(sitk.ReadImage(tmp_path / "ours.nii.gz"))
+    assert all(np.array_equal(written == value, expected.mask(role)) for value, role in enumerate(PART_ROLES, 1))
     host.load_volume(tmp_path / "ours.nii.gz", "loaded", labelmap=True)
-    assert "one of the inputs" in user.click("export", save_as=tmp_path / "ours.nii.gz")
-    node.AddDefaultStorageNode(str(tmp_path / "slicers.seg.nrrd"))
+    assert "it is an input" in user.click("export", save_as=tmp_path / "ours.nii.gz")
+
+    node.AddDefaultStorageNode(str(tmp_path / "tumour.seg.nrrd"))
     node.GetStorageNode().WriteData(node)
-    for name in ("ours.nii.gz", "slicers.seg.nrrd"):
-        found = read_labels(tmp_path / name).on(phantom_labels.grid)
-        assert all(np.array_equal(found.mask(role), phantom_labels.mask(role)) for role in PART_ROLES)
+    assert read_labels(tmp_path / "tumour.seg.nrrd").on(expected.grid).same_voxels(expected)
+    # The offered name has no suffix, so the dialog has not asked about the file that Slicer wrote.
+    assert "not Glioma's own" in user.click("export", save_as=tmp_path)
+    assert "Wrote" in user.click("export", save_as=tmp_path / "tumour.seg.nrrd")
 
     assert "refers to a DICOM series" in user.click("dicom")
-    user.volumes["t1c"].SetAttribute("DICOM.instanceUIDs", "1.2.3")
-    user.click("dicom")
-    assert host.calls[-1] == ("execDialog", slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByDataNode(node))
     tag, entry = vtk.reference(""), slicer.vtkSlicerTerminologyEntry()
     node.GetSegmentation().GetSegment("glioma_oedema").GetTag("TerminologyEntry", tag)
     assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(tag, entry)
     assert (entry.GetTypeObject().GetCodeValue(), entry.GetRegionObject().GetCodeMeaning()) == ("79654002", "Brain")
+
+
+def test_a_dicom_seg_lies_on_its_series_and_says_truly_how_it_was_made(user, host, slicer, phantom, tmp_path):
+    from GliomaSlicerLib.segments import labelsOf, tagOf
+
+    files = write_series(phantom.scans["flair"], tmp_path / "flair", **SERIES_TAGS["flair"])
+    volume = host.load_dicom(files, "3: AX")
+    node = user.apply(tmp_path)
+    assert user.panel.live.source.frame == frame_digest(pydicom.dcmread(files[0]).FrameOfReferenceUID)
+    own = node.GetSegmentation().AddEmptySegment("mine")
+
+    def algorithm_types():
+        """In our file, and as Slicer's own exporter would find them in the tags."""
+        assert "Wrote" in user.click("dicom", save_as=tmp_path)
+        segments = map(node.GetSegmentation().GetSegment, ("glioma_whole", own))
+        written = pydicom.dcmread(tmp_path / "tumour.dcm").SegmentSequence[0].SegmentAlgorithmType
+        return written, *(tagOf(segment, "DICOM.SegmentAlgorithmType") for segment in segments)
+
+    assert algorithm_types() == ("AUTOMATIC", "AUTOMATIC", "")
+    (tmp_path / "tumour.dcm").unlink()
+    user.paint(node, Role.WHOLE, ellipsoid(phantom.truth.grid, 5))
+    expected = labelsOf(node)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, np.eye(4) + 9 * np.eye(4, k=3))
+    for moved in (volume, node):
+        moved.SetAndObserveTransformNodeID(transform.GetID())
+    user.ui.checkedCheckBox.click()
+    assert algorithm_types() == ("SEMIAUTOMATIC", "SEMIAUTOMATIC", "")
+    found = read_labels(tmp_path / "tumour.dcm")
+    assert found.on(expected.grid).same_voxels(expected) and found.provenance.checked
 
 
 def test_slicer_reads_our_seg_nrrd_with_names_and_places(slicer, phantom_labels, tmp_path):
@@ -144,10 +177,12 @@ def test_slicer_reads_our_seg_nrrd_with_names_and_places(slicer, phantom_labels,
     )
 
 
-def test_the_console_example_in_the_docs_runs(user, host, slicer, capsys):
+def test_the_console_example_in_the_docs_runs(user, host, slicer, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     host.samples["Synthetic study"]()
     exec(
         re.findall(r"```python\n(.*?)```", (ROOT / "docs/scripting.md").read_text(encoding="utf-8"), re.DOTALL)[0],
         {"slicer": slicer},
     )
     assert "Predicted growth 30.0 mL" in capsys.readouterr().out
+    assert read_labels(tmp_path / "tumour.seg.nrrd").provenance.checked

@@ -1,11 +1,11 @@
 """All of Qt, CTK and qMRML that Python may touch in the host. Every entry exists in Qt 5.15 or in its header.
 
-For CTK and qMRML classes, test_host.py checks that each is a property, slot, signal or invokable there.
+For CTK and qMRML classes, test_extension.py checks that each is a property, slot, signal or invokable there.
 """
 
 # Class: (base, properties, methods, signals)
 QT = {
-    "QObject": (None, "objectName", "blockSignals children property isWidgetType findChildren", ""),
+    "QObject": (None, "objectName", "blockSignals children property isWidgetType findChild findChildren", ""),
     "QWidget": ("QObject", "enabled visible toolTip", "layout setLayout show", ""),
     "QLayout": ("QObject", "", "addWidget", ""),
     "QVBoxLayout": ("QLayout", "", "", ""),
@@ -22,6 +22,8 @@ QT = {
         "currentIndexChanged(int) activated(int)",
     ),
     "QSpinBox": ("QWidget", "value", "setRange", "valueChanged(int)"),
+    "QDoubleSpinBox": ("QWidget", "keyboardTracking", "", ""),
+    "QListWidget": ("QWidget", "currentRow count", "clear addItems", "currentRowChanged(int) clicked(QModelIndex)"),
     "QTimer": ("QObject", "interval active", "setSingleShot start stop", "timeout()"),
     "QEventLoop": ("QObject", "", "exec_ quit", ""),
     "QProcess": (
@@ -52,9 +54,10 @@ SLICER = {
 # Members of the application's own objects that application.py stands in for, by header.
 APPLICATION = {
     "qSlicerCoreApplication": "applicationLogic moduleManager defaultScenePath",
-    "qSlicerApplication": "layoutManager startupCompleted",
-    "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics",
-    "qSlicerDICOMExportDialog": "setMRMLScene execDialog",
-    "qMRMLSegmentEditorWidget": "setSegmentationNode setSourceVolumeNode setCurrentSegmentID",
+    "qSlicerApplication": "layoutManager",
+    "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics threeDViewCount threeDWidget",
+    "qMRMLThreeDWidget": "threeDView",
+    "ctkDICOMDatabase": "isOpen fileForInstance fileValue",
+    "qMRMLSegmentEditorWidget": "segmentationNode setCurrentSegmentID saveStateForUndo undo",
     "qSlicerSequencesModule": "showSequenceBrowser",
 }

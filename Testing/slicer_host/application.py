@@ -10,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+import pydicom
 import slicer
 import vtk
 from PySide6 import QtWidgets
@@ -35,6 +36,52 @@ class Recorder:
     def __init__(self, calls, *allowed):
         for name in allowed:
             setattr(self, name, lambda *arguments, name=name: calls.append((name, *arguments)))
+
+
+class SegmentEditor:
+    """qMRMLSegmentEditorWidget: it works on the nodes in its own singleton, and keeps the Undo history."""
+
+    def __init__(self):
+        self._history, self.segment = slicer.vtkSegmentationHistory(), ""
+
+    @property
+    def settings(self):
+        return slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+
+    def segmentationNode(self):
+        return self.settings and self.settings.GetSegmentationNode()
+
+    def setCurrentSegmentID(self, identifier):
+        assert self.segmentationNode().GetSegmentation().GetSegment(identifier)
+        self.segment = identifier
+
+    def saveStateForUndo(self):
+        self._history.SetSegmentation(self.segmentationNode().GetSegmentation())
+        self._history.SaveState()
+
+    def undo(self):
+        with slicer.util.NodeModify(self.segmentationNode()):
+            self._history.RestorePreviousState()
+
+
+class SliceControllers:
+    """They remember which segments were shown when a scene closed, and switch off the next scene's of the same ID."""
+
+    def __init__(self, scene):
+        self._remembered = set()
+        scene.AddObserver(scene.StartCloseEvent, self._remember, -100.0)
+
+    def _remember(self, scene, event):
+        self._remembered = {
+            identifier
+            for display in scene.GetNodesByClass("vtkMRMLSegmentationDisplayNode")
+            for identifier in display.GetVisibleSegmentIDs()
+        }
+
+    def update(self):
+        for display in slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode"):
+            for identifier in self._remembered & set(display.GetVisibleSegmentIDs()):
+                display.SetSegmentVisibility(identifier, False)
 
 
 class ModuleWidget:
@@ -65,10 +112,11 @@ class Host:
     def __init__(self, folder: Path):
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         self.calls, self.samples, self.pip_error, self.views = [], {}, None, None
-        self._modules, self._at_startup = {}, []
+        self._modules, self.dicom_files = {}, {}
         qt_modules.install(slicer)
         VtkMessages()  # slicer-core has no colour or terminology files, and says so at length.
         self._make_scene(folder)
+        self.slice_controllers = SliceControllers(slicer.mrmlScene)
         self._make_application(folder)
         self._install_python_packages()
         self._make_launcher(folder)
@@ -94,14 +142,16 @@ class Host:
         slicer.modules.sequences.showSequenceBrowser = Recorder(self.calls, "showSequenceBrowser").showSequenceBrowser
 
     def _make_application(self, folder):
-        editor = Recorder(self.calls, "setSegmentationNode", "setSourceVolumeNode", "setCurrentSegmentID")
-        self._modules["SegmentEditor"] = Module(
-            name="SegmentEditor", _representation=ModuleWidget(SimpleNamespace(editor=editor))
-        )
+        self.editor = SegmentEditor()
+        editor = SimpleNamespace(editor=self.editor, selectParameterNode=lambda: None)
+        self._modules["SegmentEditor"] = Module(name="SegmentEditor", _representation=ModuleWidget(editor))
         manager = SimpleNamespace(module=self._modules.get, connect=lambda signal, slot: None)
         slicer.qSlicerScriptedLoadableModule, slicer.qSlicerScriptedLoadableModuleWidget = Module, ModuleWidget
-        slicer.qSlicerDICOMExportDialog = lambda parent: Recorder(self.calls, "setMRMLScene", "execDialog")
-        slicer.dicomDatabase = SimpleNamespace(fileForInstance=lambda uid: "")  # An empty database
+        slicer.dicomDatabase = SimpleNamespace(
+            isOpen=True,
+            fileForInstance=lambda uid: str(self.dicom_files.get(uid, "")),
+            fileValue=lambda file, tag: pydicom.dcmread(file)[tag.replace(",", "")].value,
+        )
         slicer.util.moduleSelector = lambda: Recorder(self.calls, "selectModule")
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.logic,
@@ -110,7 +160,7 @@ class Host:
             testingEnabled=lambda: True,
             translate=lambda context, text: text,
             defaultScenePath=str(folder),
-            connect=lambda signal, slot: {"startupCompleted()": self._at_startup}[signal].append(slot),
+            connect=lambda signal, slot: None,  # Slicer is running already, so startupCompleted() never fires.
         )
 
     def _install_python_packages(self):
@@ -162,13 +212,20 @@ class Host:
                 self._modules[path.stem] = module
                 setattr(slicer.modules, path.stem.lower(), module)
                 module.instance = getattr(module.python, path.stem)(module)
-        while self._at_startup:
-            self._at_startup.pop()()
+                getattr(module.instance, "setup", lambda: None)()
 
     def load_volume(self, path, name=None, labelmap=False):
         return slicer.modules.volumes.logic().AddArchetypeVolume(
             str(path), name or Path(path).name.split(".")[0], int(labelmap)
         )
+
+    def load_dicom(self, files, name):
+        """As the DICOM module does: the volume knows its instances, and the database their files."""
+        volume = self.load_volume(files[0], name)
+        instances = {str(pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID): file for file in files}
+        self.dicom_files |= instances
+        volume.SetAttribute("DICOM.instanceUIDs", " ".join(instances))
+        return volume
 
     def save_and_reopen(self, path):
         assert slicer.mrmlScene.WriteToMRB(str(path))

@@ -15,7 +15,7 @@ desktop = SimpleNamespace(save_as=[], opened=[])
 """The answers waiting for file dialogs, and the pages that were opened."""
 
 # Slicer's parameterNodeWrapper names these, and our panels use none.
-_QT_NAMES = "QColor QDoubleSpinBox QFormLayout QSlider QTextEdit"
+_QT_NAMES = "QColor QFormLayout QSlider QTextEdit"
 _CTK_NAMES = """ctkCheckBox ctkCheckablePushButton ctkColorPickerButton ctkComboBox ctkDirectoryButton
 ctkDoubleRangeSlider ctkDoubleSlider ctkDoubleSpinBox ctkRangeWidget"""
 _SLICER_NAMES = "qMRMLRangeWidget qMRMLSliderWidget qMRMLSpinBox qSlicerWidget"
@@ -32,6 +32,37 @@ class _File:
 
     def open(self, mode):
         return True
+
+
+class _SaveDialog:
+    """The user goes to a folder and keeps the offered name, or types a file's path. The filters were looked through."""
+
+    __slots__ = ("_filters", "_name", "acceptMode")
+    AcceptSave = 1
+
+    def __init__(self, parent, caption, folder, filters):
+        self._filters, self._name = filters.split(";;"), ""
+
+    def selectFile(self, name):
+        self._name = name
+
+    def exec_(self):
+        assert self.acceptMode == self.AcceptSave
+        for chosen in [*self._filters[1:], self._filters[0]] if len(self._filters) > 1 else []:
+            if "." in self._name:  # Qt replaces the last suffix with the filter's last.
+                self._name = f"{self._name.rpartition('.')[0]}.{chosen.rstrip(')').rpartition('.')[2]}"
+        answer = desktop.save_as.pop(0)
+        self._name = str(answer / self._name if answer.is_dir() else answer)
+        return 1
+
+    def selectedFiles(self):
+        return [self._name]
+
+    def selectedNameFilter(self):
+        return self._filters[0]
+
+    def deleteLater(self):
+        pass
 
 
 class _Loader(QtUiTools.QUiLoader):
@@ -69,9 +100,7 @@ def install(slicer):
             setattr(module, name, type(name, (), {}))
     qt.QFile, qt.QUiLoader, qt.QIcon = _File, _Loader, Path
     qt.QSettings = lambda: SimpleNamespace(contains=lambda key: False)
-    qt.QFileDialog = SimpleNamespace(
-        getSaveFileName=lambda parent, caption, start, filters: str(desktop.save_as.pop(0))
-    )
+    qt.QFileDialog = _SaveDialog
     qt.QUrl = SimpleNamespace(fromLocalFile=Path)
     qt.QDesktopServices = SimpleNamespace(openUrl=desktop.opened.append)
     sys.modules.update(qt=qt, ctk=ctk)

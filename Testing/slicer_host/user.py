@@ -2,11 +2,16 @@
 
 import numpy as np
 import slicer
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from GliomaSlicerLib.job import waitWhile
 from GliomaSlicerLib.segments import labelsOf, referenceGrid, segmentId
 from slicer_host.pythonqt import unwrap
 from slicer_host.qt_modules import desktop
+
+_fields = {}
 
 
 class User:
@@ -43,11 +48,29 @@ class User:
         box.activated.emit(index)
 
     def segment(self, folder, *contrasts):
+        """As Apply does, but each study is computed once for all tests. `click("apply")` runs the real job."""
         self.volumes = self.load(folder, *contrasts)
-        self.open("GliomaSegment")
-        status = self.click("apply")
-        assert self.panel.live, status
+        return self.apply(folder)
+
+    def apply(self, folder):
+        task = self.open("GliomaSegment").logic.segmentTask()
+        key = folder, frozenset(self.panel.logic.scans())
+        if key not in _fields:
+            _fields[key] = task.work()
+        self.field = _fields[key]
+        self.panel.describe(task.finished(self.field))
+        self.wait()
         return self.panel.live.node
+
+    def type_into(self, slider, text):
+        box = unwrap(slider).findChild(QDoubleSpinBox)
+        box.selectAll()
+        QTest.keyClicks(box, text)
+        QTest.keyClick(box, Qt.Key.Key_Return)
+
+    def pieces(self):
+        box = unwrap(self.ui.piecesList)
+        return [box.item(row).text() for row in range(box.count())]
 
     def paint(self, node, segment, mask, erase=False):
         """Through the logic that Segment Editor's effects use, with its default of overwriting other segments."""

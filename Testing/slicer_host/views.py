@@ -1,6 +1,7 @@
 """Slicer's real slice and 3D rendering, off screen, and screenshots of it beside a panel."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import slicer
@@ -70,6 +71,8 @@ class _SliceView(_View):
 class Views:
     """Also the layout manager."""
 
+    threeDViewCount = 1
+
     def __init__(self, host):
         self._host, self.layout = host, slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self.slices = {name: _SliceView(host, name) for name in _SLICES}
@@ -91,12 +94,18 @@ class Views:
     def mrmlSliceLogics(self):
         return self._logics
 
+    def threeDWidget(self, index):
+        return SimpleNamespace(threeDView=lambda: SimpleNamespace(renderWindow=lambda: self.threeD.window))
+
     def resetThreeDViews(self):
+        """As in Slicer, it centres the view but does not zoom."""
         camera = self.threeD.renderer.GetActiveCamera()
-        camera.SetFocalPoint(0, 0, 0)
-        camera.SetPosition(0, 500, 0)
         camera.SetViewUp(0, 0, 1)
-        self.threeD.renderer.ResetCamera()
+        bounds = self.threeD.renderer.ComputeVisiblePropBounds()
+        centre = np.reshape(bounds, (3, 2)).mean(axis=1)
+        camera.SetFocalPoint(centre)
+        camera.SetPosition(centre + np.array([0, 1000, 0]))
+        self.threeD.renderer.ResetCameraClippingRange()
 
     def pixels(self, name):
         return np.asarray((self.slices.get(name) or self.threeD).picture()).astype(int)
@@ -106,7 +115,7 @@ class Views:
         widget = unwrap(panel.parent)
         widget.show()
         self._host.qt.processEvents()
-        widget.resize(430, 2 * SIDE)
+        widget.resize(330, 2 * SIDE)
         left, table = ImageQt.fromqpixmap(widget.grab()), self._table()
         sheet = Image.new(
             "RGB", (left.width + 2 * SIDE, max(left.height, 2 * SIDE + (table.height if table else 0))), (239, 239, 239)

@@ -1,5 +1,6 @@
 """The CTK and qMRML widgets that our panels use, rebuilt in PySide with the behaviour that matters to them."""
 
+import vtk
 from PySide6.QtCore import Property, Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
@@ -50,6 +51,7 @@ class ctkSliderWidget(QWidget):
         self._box.valueChanged.connect(self._changed)
 
     def _changed(self, value):
+        self._box.setValue(value)  # As CTK does, which reformats a number that is still being typed.
         self._slider.setValue(round(1000 * value / (self._box.maximum() or 1)))
         self.valueChanged.emit(value)
 
@@ -88,7 +90,7 @@ class qMRMLNodeComboBox(QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._scene = self._current = None
-        self._box = QComboBox()
+        self._box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         _side_by_side(self, self._box)
         self.setEnabled(False)
 
@@ -97,6 +99,15 @@ class qMRMLNodeComboBox(QWidget):
         self.setEnabled(True)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
             scene.AddObserver(event, lambda caller, event: self._update())
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def leaving(caller, event, node):
+            """As in Slicer, a selector whose node is deleted moves to a neighbour."""
+            if node is self._current and not scene.IsClosing():
+                others = (other for other in scene.GetNodes() if other is not node and self._listed(other))
+                self.setCurrentNode(next(others, None))
+
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, leaving)
 
     def _listed(self, node):
         if not (node and self._scene and self._scene.IsNodePresent(node)) or node.GetHideFromEditors():

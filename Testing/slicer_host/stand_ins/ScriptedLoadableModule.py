@@ -31,6 +31,9 @@ class ScriptedLoadableModuleWidget:
 
 
 class ScriptedLoadableModuleLogic:
+    def __init__(self, parent=None):
+        self.parent = parent
+
     def getParameterNode(self):
         name = type(self).__name__.removesuffix("Logic")
         if node := slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLScriptedModuleNode"):

@@ -1,0 +1,45 @@
+"""What the real application does, and the host therefore imitates: each of these was once a fault."""
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def tumour(user, phantom_folder):
+    return user.segment(phantom_folder, "t1c", "flair")
+
+
+def test_deleting_a_chosen_volume_does_not_choose_its_neighbour(user, slicer, phantom_folder):
+    volumes = user.load(phantom_folder, "t1c", "flair")
+    user.open("GliomaSegment")
+    slicer.mrmlScene.RemoveNode(volumes["flair"])
+    assert user.panel.logic.scans() == {"t1c": volumes["t1c"]}
+
+
+def test_a_typed_theta_is_taken_whole(user, tumour):
+    user.type_into(user.ui.thetaSlider, "0.75")
+    assert user.panel.live.level == 0.75
+
+
+def test_the_next_scenes_segments_are_visible(user, host, slicer, phantom_folder, tumour):
+    slicer.mrmlScene.Clear()
+    node = user.segment(phantom_folder, "t1c", "flair")
+    host.slice_controllers.update()
+    assert len(node.GetDisplayNode().GetVisibleSegmentIDs()) == 3
+
+
+def test_the_tumour_fills_the_3d_view_and_the_table_goes_away_with_its_result(user, views, tumour):
+    drawn = np.abs(views.pixels("3D") - views.pixels("3D")[0, 0]).max(axis=-1) > 10
+    assert 0.3 < drawn.any(axis=0).mean() < 1
+    before = views.layout
+    user.click("measure")
+    assert views.layout != before
+    user.panel.logic.show(tumour)
+    assert views.layout == before
+
+
+@pytest.mark.parametrize("module", ["GliomaSegment", "GliomaGrowth"])
+def test_a_panel_fits_330_pixels(user, tumour, module):
+    from slicer_host.pythonqt import unwrap
+
+    assert unwrap(user.open(module).parent).minimumSizeHint().width() <= 330

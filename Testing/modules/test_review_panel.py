@@ -1,0 +1,182 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from GliomaLib.core.filters import gaussian
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Caveat, Origin, Provenance
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
+from GliomaLib.imaging.label_files import read_labels, write_labels
+from GliomaLib.segmentation.field import Source, TumourField
+from support.shapes import ellipsoid
+
+MAIN, STRAY, UNSURE = (30, -8, 22), (-30, 20, 10), (0, -40, 0)
+WARNING = Caveat("partial-brain", "FLAIR covers 67% of the brain.")
+
+
+@pytest.fixture(scope="module")
+def field(phantom):
+    """A sure tumour with an enhancing core, a stray piece, and a blob just below θ."""
+    grid = phantom.truth.grid
+    balls = ((MAIN, 16, 1.0), (STRAY, 7, 0.8), (UNSURE, 8, 0.45))
+    probability = sum(height * gaussian(ellipsoid(grid, radius, centre), 1.0) for centre, radius, height in balls)
+    probability = np.where(probability > 0.02, probability, 0).astype(np.float32)
+    parts = np.where(ellipsoid(grid, 8, MAIN), 3, 2).astype(np.uint8)
+    source = Source("context", ("flair",))
+    return TumourField(grid.image(probability), grid.image(parts), grid, 0.5, source, (), (WARNING,))
+
+
+@pytest.fixture
+def node(user, field, phantom_folder):
+    user.volumes = user.load(phantom_folder, "flair")
+    live = user.open("GliomaSegment").logic.segmentTask().finished(field)
+    user.wait()
+    return live.node
+
+
+def tumour_of(user, grid):
+    from GliomaSlicerLib.segments import labelsOf
+
+    return labelsOf(user.panel.parameters.segmentation).on(grid).mask(*TUMOUR_ROLES)
+
+
+def ring(slicer):
+    from GliomaSlicerLib.geometry import flipped
+
+    return flipped(slicer.util.getNode("Glioma review ring").GetPolyData().GetCenter())
+
+
+def test_volumes_stand_beside_their_colours_and_warnings_reach_tables_and_exports(user, node, field, tmp_path):
+    labels = field.labels()
+    whole, enhancing = (labels.mask(*roles).sum() / 1000 for roles in (TUMOUR_ROLES, [Role.ENHANCING]))
+    assert user.ui.resultLabel.text.startswith(
+        f'<b>Whole tumour: {whole:.1f} mL</b><br><font color="#f0463c">■</font> Enhancing tumour: {enhancing:.1f} mL'
+    )
+    assert WARNING.message in user.ui.warningLabel.text
+    user.click("measure")
+    assert user.table("*measurements")[-1]["Warning"] == WARNING.message
+    user.click("export", save_as=tmp_path)
+    assert read_labels(tmp_path / "tumour.seg.nrrd").provenance == labels.provenance
+
+
+def test_a_removed_piece_stays_away_at_every_theta_and_in_a_saved_scene(user, host, slicer, node, field, tmp_path):
+    grid = field.grid
+    stray = sitk.GetArrayFromImage(field.probability)[ellipsoid(grid, 15, STRAY)]
+    stray = stray[stray > 0.5]
+    assert user.pieces()[1:] == [f"Piece 2: {len(stray) / 1000:.1f} mL, confidence {stray.mean():.0%}"]
+    assert not user.ui.removePieceButton.enabled
+    user.ui.piecesList.currentRow = 1
+    assert np.allclose(ring(slicer), STRAY, atol=2)
+    user.paint(node, Role.ENHANCING, ellipsoid(grid, 3, (-30, 28, 10)))  # A hand edit goes with its piece.
+    user.ui.piecesList.currentRow = 1
+    user.click("removePiece")
+    assert len(user.pieces()) == 1
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    for theta in (0.5, 0.05, 0.7):
+        user.ui.thetaSlider.value = theta
+        expected = field.labels(theta).mask(*TUMOUR_ROLES) & ~ellipsoid(grid, 15, STRAY)
+        assert np.array_equal(tumour_of(user, grid), expected)
+    assert user.panel.live.provenance().origin is Origin.CORRECTED
+
+
+def test_undo_takes_a_removal_back_at_every_theta(user, host, node, field):
+    for row in (1, 0):
+        user.ui.piecesList.currentRow = row
+        user.click("removePiece")
+    assert user.pieces() == []
+    user.click("undo")
+    host.editor.undo()
+    user.ui.thetaSlider.value = 0.05
+    assert np.array_equal(tumour_of(user, field.grid), field.labels(0.05).mask(*TUMOUR_ROLES))
+    assert user.panel.live.provenance().origin is Origin.AUTOMATIC
+
+
+def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, node):
+    user.click("nextPlace")
+    assert np.allclose(ring(slicer), UNSURE, atol=2)
+    assert user.ui.placeLabel.text.startswith("1 of 2: the extent is uncertain")
+    user.click("nextPlace")
+    assert np.allclose(ring(slicer), STRAY, atol=7)
+    user.click("nextPlace")
+    assert "the last doubtful place" in user.ui.placeLabel.text
+
+    host.editor.settings.SetAndObserveSegmentationNode(None)
+    user.click("edit")
+    assert host.calls[-1] == ("selectModule", "SegmentEditor")
+    assert (host.editor.segmentationNode(), host.editor.settings.GetSourceVolumeNode()) == (node, user.volumes["flair"])
+
+
+def test_checked_is_saved_and_any_change_clears_it_for_good(user, host, node, field, tmp_path):
+    box = user.ui.checkedCheckBox
+    box.click()
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    assert box.checked and "checked by the user" in user.ui.provenanceLabel.text
+    for theta in (0.6, 0.5):
+        user.panel.live.setLevel(theta)
+    user.wait()
+    assert not box.checked
+    box.click()
+    for erase in (False, True):
+        user.paint(user.panel.live.node, Role.OEDEMA, ellipsoid(field.grid, 2), erase)
+    assert not (box.checked or user.panel.live.provenance().checked)
+
+
+def test_a_segment_without_a_role_is_left_out_with_a_warning(user, node, field, tmp_path):
+    user.paint(node, node.GetSegmentation().AddEmptySegment("mine", "Ventricle"), ellipsoid(field.grid, 5))
+    assert "Nothing names the segment &#x27;Ventricle&#x27;" in user.ui.warningLabel.text
+    user.click("export", save_as=tmp_path)
+    exported = read_labels(tmp_path / "tumour.seg.nrrd")
+    assert exported.values == [2, 3]
+    assert [warning.code for warning in exported.provenance.warnings] == ["partial-brain", "unnamed-labels"]
+
+
+def load(user, slicer, labels, path):
+    write_labels(labels, path)
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
+    user.open("GliomaSegment").ui.segmentationSelector.setCurrentNode(node)
+    user.wait()
+    return node
+
+
+def test_a_loaded_file_of_ours_keeps_its_record_until_it_is_edited(user, slicer, field, tmp_path):
+    from GliomaSlicerLib.segments import tagOf
+    from GliomaSlicerLib.visits import provenanceOf
+
+    labels = field.labels()
+    labels = replace(labels, provenance=replace(labels.provenance, checked=True))
+    node = load(user, slicer, labels, tmp_path / "ours.seg.nrrd")
+    segment = node.GetSegmentation().GetNthSegment(0)
+    assert (provenanceOf(node), tagOf(segment, "DICOM.SegmentAlgorithmType")) == (labels.provenance, "AUTOMATIC")
+    assert user.ui.checkedCheckBox.checked and WARNING.message in user.ui.warningLabel.text
+    user.ui.piecesList.currentRow = 1
+    user.click("removePiece")
+    assert user.pieces() == [
+        f"Piece 1: {(labels.mask(*TUMOUR_ROLES) & ellipsoid(field.grid, 25, MAIN)).sum() / 1000:.1f} mL"
+    ]
+    assert provenanceOf(node) == labels.provenance.edited()
+    assert tagOf(segment, "DICOM.SegmentAlgorithmType") == "SEMIAUTOMATIC"
+
+
+def test_loaded_labels_are_checked_against_their_scan(user, slicer, phantom, phantom_folder, tmp_path):
+    grid = phantom.truth.grid
+    elsewhere = LabelMap.from_masks(grid, {Role.WHOLE: ellipsoid(grid, 14, STRAY)}, Provenance())
+    node = load(user, slicer, elsewhere, tmp_path / "other.seg.nrrd")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(user.load(phantom_folder, "flair")["flair"])
+    assert "may be of another patient" in user.click("measure")
+    user.ui.skipChecksCheckBox.click()
+    user.click("measure")
+    assert user.table("*measurements")[0]["Side"] == "right"
+
+
+def test_a_tumour_that_the_later_scan_does_not_show_is_not_assessable(user, slicer, node, field, phantom, tmp_path):
+    top = int(field.grid.indices(np.array([MAIN]))[0, 0])
+    sitk.WriteImage(phantom.scans["flair"][:, :, :top], tmp_path / "flair.nii")
+    user.ui.flairSelector.setCurrentNode(user.load(tmp_path, "flair")["flair"])
+    user.panel.logic.segmentTask().finished(field)
+    user.ui.earlierSegmentationSelector.setCurrentNode(node)
+    user.click("compare")
+    assert user.table("Follow-up")[0]["Change"] == "not assessable"
+    assert any("not assessable" in row["Warning"] for row in user.table("Follow-up"))
+    assert "not assessable" in user.ui.changeWarningLabel.text
