@@ -31,7 +31,7 @@ def main(case, folder):
     save("loaded")
     user.click("apply")
     save("segment")
-    user.ui.resultsSection.collapsed = False
+    user.ui.reviewSection.collapsed, user.ui.resultsSection.collapsed = True, False
     user.click("measure")
     save("measure")
 
