@@ -81,6 +81,7 @@ def compare(earlier: Labels, later: Labels, *, confirmed: bool = False, progress
     confirmed : bool
         A person has checked both segmentations. Without that, the size category is withheld.
     progress : callable, optional
+        As in `segment`.
 
     Returns
     -------

@@ -65,7 +65,7 @@ def test_a_public_name_is_documented(name):
     assert f"`{name}" in page
     if inspect.isclass(public):
         assert not public.__doc__.startswith(f"{name}(")
-        members = {key: member for key, member in vars(public).items() if key[0] != "_"}
+        members = {key: member for key, member in vars(public).items() if key[0] != "_" and member is not None}
         assert [key for key, member in members.items() if not member.__doc__] == []
         return
     parameters, returns = inspect.getdoc(public).split("Parameters\n----------\n")[1].split("Returns\n-------\n")

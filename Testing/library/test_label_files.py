@@ -171,6 +171,11 @@ def test_the_usual_names_are_known(role, names):
     assert {role_of_segment(name) for name in names.split("|")} == {role}
 
 
+def test_a_terminology_code_names_a_segment_whose_name_says_nothing():
+    assert role_of_segment("Segment_1", Role.OEDEMA.terminology()) is Role.OEDEMA
+    assert role_of_segment("Necrosis", Role.OEDEMA.terminology()) is Role.NECROSIS
+
+
 def with_nibabel(source, change, target):
     """It keeps the NIfTI extension and the description."""
     image = nib.load(source)
@@ -220,7 +225,7 @@ def test_a_copied_header_over_a_correction_keeps_names_and_warnings(changed):
     assert found.mask(Role.OEDEMA).sum() == 6272 - 4**3
 
 
-@pytest.mark.parametrize("values", [(2, 1, 3), (1, 3, 2), (3, 1, 2), (1, 2, 4)])
+@pytest.mark.parametrize("values", [(2, 1, 3), (1, 3, 2), (3, 2, 1), (3, 1, 2), (1, 2, 4), (2, 4, 3)])
 def test_a_copied_header_does_not_name_renumbered_voxels(changed, values):
     path = changed(lambda array: numbered(*values))
     with pytest.raises(GliomaError, match=r"those of other voxels|typing mistake"):
@@ -228,6 +233,11 @@ def test_a_copied_header_does_not_name_renumbered_voxels(changed, values):
     assert read_labels(path, {role: [value] for role, value in zip(PART_ROLES, values, strict=True)}).same_voxels(
         automatic()
     )
+
+
+def test_false_enhancement_repainted_as_oedema_is_a_correction(changed):
+    found = read_labels(changed(lambda array: numbered(2, 2, 2)))
+    assert (found.roles, found.provenance.origin) == (automatic().roles, Origin.CORRECTED)
 
 
 def test_a_copied_header_does_not_make_necrosis_of_a_binarised_map(changed):
@@ -238,6 +248,15 @@ def test_a_copied_header_does_not_make_necrosis_of_a_binarised_map(changed):
 def test_a_copied_header_does_not_name_another_patients_voxels(changed):
     with pytest.raises(GliomaError, match="those of other voxels"):
         read_labels(changed(lambda array: np.roll(array, 19, axis=(0, 1))))
+
+
+def test_a_result_that_was_shifted_is_no_longer_automatic(changed):
+    assert read_labels(changed(lambda array: np.roll(array, 1, axis=2))).provenance.origin is Origin.CORRECTED
+
+
+def test_a_correction_in_place_keeps_its_names_even_without_its_header(ours):
+    found = read_labels(saved(numbered() * ~cube(14, (0, 0, 0)), ours))
+    assert (found.roles, found.provenance) == (automatic().roles, replace(MADE, origin=Origin.CORRECTED))
 
 
 def test_a_description_without_its_record_names_only_the_same_voxels(ours, tmp_path):
@@ -312,6 +331,15 @@ def test_grow_keeps_the_files_cavity_and_leaves_a_cropped_map(glioma, tmp_path):
     glioma(*grow, "--out", tmp_path / "g.nii")
     added = read_labels(tmp_path / "g.nii").on(GRID).mask(Role.ADDED)
     assert (added.sum(), (added & cavity).sum()) == (2000, 0)
+
+
+def test_grow_takes_only_the_part_that_is_named_and_a_core_without_its_parts(glioma, ours, tmp_path):
+    nested = seg_nrrd(tmp_path / "a.seg.nrrd", [WHOLE, CORE], ["Whole tumor", "Tumor core"])
+    grow = ["grow", "--method", "ug", "--voxels", 9, "--out", tmp_path / "g.nii", "--tumour"]
+    for arguments, given_voxels in (([ours, "--tumour-labels", 3], CORE & ~NECROSIS), ([nested], CORE)):
+        glioma(*grow, *arguments)
+        assert np.array_equal(read_labels(tmp_path / "g.nii").on(GRID).mask(Role.GIVEN), given_voxels)
+    assert "not a prediction" in glioma("measure", tmp_path / "g.nii", code=2).err
 
 
 @settings(max_examples=12)

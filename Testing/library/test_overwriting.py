@@ -24,7 +24,7 @@ from support.label_maps import CORE, automatic, measured, saved
 COMMANDS = {
     "demo --out .": "segmentation.nii.gz segmentation.png growth.nii.gz growth.gif report.html"
     " phantom/synthetic_t1.nii.gz phantom/synthetic_flair.nii.gz",
-    "segment {case} --out s.nii --probability p.nii --save-mask m.nii --save-aligned a": "s.nii p.nii m.nii a/t2.nii.gz",
+    "segment {case} --out s.nii --probability p.nii --save-mask m.nii --save-aligned .": "s.nii p.nii m.nii t2.nii.gz",
     "grow --tumour {seg} --ml 1 --out g.nii --animation g.gif --comparison g.png": "g.nii g.gif g.png",
     "report {case} --out r.html": "r.html",
     "compare {case} {case} --score-growth --out .": "earlier_seg.nii.gz later_seg.nii.gz change.nii.gz change.csv"

@@ -31,9 +31,9 @@ def test_a_warning_travels_through_export_measure_grow_and_report(glioma, tmp_pa
 def test_a_comparison_shows_each_visits_warnings_and_takes_a_cavity_alone(glioma, phantom, phantom_folder, tmp_path):
     write_labels(replace(phantom.truth, provenance=MADE), tmp_path / "earlier.nii")
     sitk.WriteImage(phantom.truth.image, tmp_path / "later.nii")
-    several = sitk.Image(phantom.truth.image)
+    several = sitk.GetArrayFromImage(phantom.truth.image)
     several[70:74, 70:74, 70:74] = 4
-    sitk.WriteImage(several, tmp_path / "cavity.nii")
+    sitk.WriteImage(phantom.truth.grid.image(several), tmp_path / "cavity.nii")
     out = tmp_path / "out"
     said = glioma(
         *("compare", phantom_folder, phantom_folder, "--confirmed", "--out", out),

@@ -86,7 +86,9 @@ class Record:
             return True
         found = self._found_at_points(image)
         kept = [np.mean(there == value) for value, there in found.items()]
-        renumbered = [np.mean(np.isin(there, list(set(self.roles) - {value}))) for value, there in found.items()]
+        # Repainting a whole part as oedema is a usual correction, and no data set's numbering.
+        telling = {value for value, role in self.roles.items() if not (role is Role.OEDEMA and value in found)}
+        renumbered = [np.mean(np.isin(there, list(telling - {value}))) for value, there in found.items()]
         return bool(kept and np.mean(kept) >= _LEAST_POINTS_KEPT and np.greater_equal(kept, renumbered).all())
 
     def provenance_of(self, labels: LabelMap) -> Provenance:
