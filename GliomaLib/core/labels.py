@@ -33,7 +33,7 @@ class LabelMap:
         unnamed: np.ndarray | None = None,
     ) -> "LabelMap":
         """With Glioma's fixed values. Masks may overlap, as nested regions do; `unnamed` voxels get a value apart."""
-        meanings = unnested(masks)
+        meanings, masks = unnested(masks), _with_hollow_enhancement(masks)
         values = fixed_values(meanings.values())
         array = np.zeros(grid.shape, np.uint8)
         if unnamed is not None:
@@ -134,6 +134,17 @@ class LabelMap:
 
     def on(self, grid: Grid, transform: sitk.Transform | None = None) -> Self:
         return replace(self, image=grid.image(grid.sample_labels(self.image, transform)))
+
+
+def _with_hollow_enhancement(masks: Mapping[Role, np.ndarray]) -> Mapping[Role, np.ndarray]:
+    """Enhancing tumour is often drawn filled, with the necrosis inside it, which must not vanish under it."""
+    if Role.NECROSIS in masks and Role.ENHANCING in masks:
+        necrosis, enhancing = masks[Role.NECROSIS], masks[Role.ENHANCING]
+        size = np.count_nonzero(necrosis)
+        mostly_inside = np.count_nonzero(necrosis & enhancing) > size / 2
+        if mostly_inside and size < np.count_nonzero(enhancing):
+            return {**masks, Role.ENHANCING: enhancing & ~necrosis}
+    return masks
 
 
 def occurring_values(array: np.ndarray) -> list[int]:

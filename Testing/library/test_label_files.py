@@ -125,6 +125,8 @@ def test_an_empty_map_is_an_empty_tumour(glioma, tmp_path):
 SLICER_FILES = {
     "one layer": ([numbered(3, 1, 2)], [("Edema", 0, 1), ("Enhancing tumor", 0, 2), ("Necrosis", 0, 3)]),
     "no layer fields": ([WHOLE & ~CORE, CORE & ~NECROSIS, NECROSIS], ["Edema", "Enhancing tumor", "NCR/NET"]),
+    "necrosis inside filled enhancement": ([WHOLE, CORE, NECROSIS], ["Edema", "Enhancing tumor", "Necrosis"]),
+    "enhancement inside filled necrosis": ([WHOLE, CORE, CORE & ~NECROSIS], ["Edema", "Necrosis", "Enhancing tumor"]),
     "nested": (
         [WHOLE, CORE, CORE & ~NECROSIS],
         [("Enhancing tumor", 2, 1), ("Whole tumor", 0, 1), ("Tumor core", 1, 1)],
