@@ -6,17 +6,24 @@ import SimpleITK as sitk
 from GliomaLib.core.filters import gaussian, over_cube
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import foreground
+from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.registration import REGISTRATION_MM, centroid, refine, rigid_start, without_outliers
 from GliomaLib.core.resampling import at_spacing
 from GliomaLib.errors import GliomaError, failed_check
+from GliomaLib.preparation.skull import is_stripped
 
 # docs/clinical-scans.md has the figures behind these.
 MIN_AGREEMENT = 0.01
-CLEAR_AGREEMENT = 0.04  # No second start is needed.
+CLEAR_AGREEMENT = 0.04  # A registration this good is not tried again from a second start.
 MIN_OUTLINE_DICE = 0.965
 MAX_GAIN_BY_SHIFTING = 0.02
 MAX_GAIN_WITH_ONE_OUTLINE = 0.08
-_ASIDE = 3
+_MIN_OVERLAP = 0.2  # The fraction of the fixed head in which the other scan must have data
+_MIN_MASKED = 0.2  # The fraction of its box that is zero in a stripped scan
+_MAX_OUTLINE_MISMATCH = 0.002  # The fraction of that box in which two scans stripped with one mask may differ
+_MIN_VOXELS, _MAX_VOXELS = 1000, 25_000  # Of 2 mm, at which edges are compared
+_EDGE_SIGMA_VOXELS = 0.7
+_CONTROL_SHIFT_VOXELS = 3
 
 
 class Aligner:
@@ -24,18 +31,19 @@ class Aligner:
 
     def __init__(self, fixed: sitk.Image, name: str) -> None:
         self.name = name
+        self.warnings: list[Caveat] = []  # About the scans aligned so far
         self._original = fixed
         coarse = without_outliers(at_spacing(fixed, REGISTRATION_MM))
         self._grid = Grid.of(coarse)
         self._fixed = array = sitk.GetArrayFromImage(coarse)
         self._head = foreground(array)
-        # Any two heads agree at their outline, so only the inside is evidence.
+        # Edges are compared deep inside the head only, because the outlines of any two heads are alike.
         inside = gaussian(self._head, 3.0) > 0.95
         voxels = np.flatnonzero(inside)
-        if len(voxels) < 1000:
+        if len(voxels) < _MIN_VOXELS:
             raise GliomaError(f"{name} shows too little of a head. Give the whole volume, and check its voxel size.")
-        self._voxels = voxels[:: 1 + len(voxels) // 25_000]
-        self._edges = _edges(gaussian(array, 0.7), self._voxels)
+        self._voxels = voxels[:: 1 + len(voxels) // _MAX_VOXELS]
+        self._edges = _edges(gaussian(array, _EDGE_SIGMA_VOXELS), self._voxels)
         indices = np.array(np.unravel_index(self._voxels, array.shape)).T
         thirds = sum(indices > border for border in np.percentile(indices, [33, 67], axis=0))
         self._octants = (indices > indices.mean(axis=0)) @ np.array([4, 2, 1])
@@ -47,7 +55,7 @@ class Aligner:
         """The rigid transform from the fixed scan's points to `moving`'s; None if they are aligned already."""
         coarse = without_outliers(at_spacing(moving, REGISTRATION_MM))
         here = self._grid.sample(coarse)
-        if same_visit and checks and (here.take(self._voxels) != 0).mean() < 0.2:
+        if same_visit and checks and (here.take(self._voxels) != 0).mean() < _MIN_OVERLAP:
             raise failed_check(
                 f"{name} and {self.name} do not overlap. Give volumes of one study, with their original headers."
             )
@@ -61,7 +69,8 @@ class Aligner:
         targets = [centre, centroid(head, Grid.of(coarse))]
         for target in targets if same_visit else targets[::-1]:
             transform = rigid_start(centre, target)
-            # The outline makes registration sure, but it may be a mask's, so the inside alone has a say too.
+            # First with the head's outline, which converges from far away. Then without it, since in a stripped
+            # scan the outline is a mask's and may be misplaced. The result whose edges agree best is kept.
             for mask, levels in (
                 (over_cube(self._head, np.maximum, 5), (3, 1)),
                 (over_cube(self._head, np.minimum, 5), (1,)),
@@ -73,47 +82,62 @@ class Aligner:
                 break
         agreement, best = max(tried, key=lambda attempt: attempt[0])
         if agreement < MIN_AGREEMENT:
-            # In a very noisy scan the folds say nothing, and only the outline is left.
+            # The scan may be too noisy to show gyri. Choose by the overlap of the heads' outlines instead.
             outlines = [
                 (self._outline_dice(Grid.of(coarse).image(head), transform), transform) for _, transform in tried
             ]
             overlap, best = max(outlines, key=lambda attempt: attempt[0])
-        if checks and agreement < MIN_AGREEMENT and overlap < MIN_OUTLINE_DICE:
-            raise failed_check(
-                f"{name} could not be aligned with {self.name}: they do not seem to be the same head."
-                " Check that both are of this patient."
-            )
+            if overlap < MIN_OUTLINE_DICE:
+                self._report_poor_fit(moving, name, checks, same_visit)
         return best
+
+    def _report_poor_fit(self, moving: sitk.Image, name: str, checks: bool, same_visit: bool) -> None:
+        message = (
+            f"{name} could not be aligned with {self.name}: they do not seem to be the same head."
+            " Check that both are of this patient."
+        )
+        # Whole heads share a lattice when they are of one study, and thick slices then explain a poor fit.
+        # Stripped brains of different patients share one too, an atlas's.
+        one_study = same_visit and self._shares_lattice(moving) and not is_stripped(moving)
+        if checks and not one_study:
+            raise failed_check(message)
+        self.warnings.append(Caveat("alignment", message))
+
+    def _shares_lattice(self, moving: sitk.Image) -> bool:
+        return Grid.of(self._original).shares_lattice(Grid.of(moving))
 
     def _outline_dice(self, head: sitk.Image, transform: sitk.Transform) -> float:
         moved = self._grid.sample(head, transform=transform) > 0.5
         return 2 * np.count_nonzero(moved & self._head) / (np.count_nonzero(moved) + np.count_nonzero(self._head))
 
     def _is_aligned(self, moving: sitk.Image, sampled: np.ndarray) -> bool:
-        if not Grid.of(self._original).shares_lattice(Grid.of(moving)):
+        if not self._shares_lattice(moving):
             return False
         gain = self.gain_by_shifting(sampled)
         if gain < MAX_GAIN_BY_SHIFTING and self.agreement(sampled) >= MIN_AGREEMENT:
             return True
         if gain >= MAX_GAIN_WITH_ONE_OUTLINE:
             return False
-        # Scans cut out with one mask were registered by someone, and labels may have been drawn on them as they are.
+        # Scans stripped with the same mask have been registered already, and labels may have been drawn on them.
+        # A small residual shift is therefore left alone.
         outside = sitk.GetArrayViewFromImage(self._original) == 0
-        return bool(outside.mean() > 0.2 and (outside != (Grid.of(self._original).sample(moving) == 0)).mean() < 0.002)
+        mismatch = outside != (Grid.of(self._original).sample(moving) == 0)
+        return bool(outside.mean() > _MIN_MASKED and mismatch.mean() < _MAX_OUTLINE_MISMATCH)
 
     def agreement(self, moving: np.ndarray) -> float:
-        """How much better edges in both scans point the same way here than 6 mm aside, whatever the contrast.
+        """How parallel the two scans' gradients are, less the same after a shift of 6 mm. Any contrasts will do.
 
-        All brains agree in their large shapes, which agree aside as well. Only one brain agrees in its folds.
+        Large structures are alike in all brains and survive the shift, so they cancel. What remains is the match
+        of the gyri, which is above zero only for the same brain, well aligned.
         """
-        smooth, (_, height, width) = gaussian(moving, 0.7), moving.shape
-        offsets = [_ASIDE * step for step in (0, width, -width, width * height, -width * height)]
-        here, *aside = (self._parallelism(smooth, offset, self._blocks) for offset in offsets)
-        return float(np.median(here - np.max(aside, axis=0)))
+        smooth, (_, height, width) = gaussian(moving, _EDGE_SIGMA_VOXELS), moving.shape
+        offsets = [_CONTROL_SHIFT_VOXELS * step for step in (0, width, -width, width * height, -width * height)]
+        here, *shifted = (self._parallelism(smooth, offset, self._blocks) for offset in offsets)
+        return float(np.median(here - np.max(shifted, axis=0)))
 
     def gain_by_shifting(self, moving: np.ndarray) -> float:
-        """How much better the edges agree if each octant may move by a voxel, as under any shift or turn."""
-        smooth = gaussian(moving, 0.7)
+        """How much more parallel the gradients get if each octant may move by a voxel: 0 if the scans are aligned."""
+        smooth = gaussian(moving, _EDGE_SIGMA_VOXELS)
         _, height, width = moving.shape
         offsets = (0, 1, -1, width, -width, width * height, -width * height)
         scores = [self._parallelism(smooth, offset, self._octants) for offset in offsets]

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import WeightedMeans, gaussian, halve
+from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, require_array, save_model
@@ -18,15 +19,21 @@ from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, 
 ASSET = "contrasts.glioma"
 _QUANTILES = (0.5, 3, 10, 25, 75, 90, 97, 99.5)
 # Log-odds. docs/clinical-scans.md has the margins that real cases leave.
-SWAP_EVIDENCE = 3.0
-LONE_EVIDENCE = 9.0
+WARNING_LIMIT = 1.5
+SWAP_LIMIT = 4.0
+LONE_LIMIT = 9.0
+FLAIR_LIMIT = 2.5  # Lower, because the tumour's extent is read from FLAIR
+
+# The classifier learned from whole brains, and is less sure of a part.
+_NEARLY_WHOLE, _PARTIAL_HANDICAP = 0.9, 4.0
+_SAME_VOLUME_CORRELATION = 0.99999
 
 
 def check_distinct(scans: Mapping[str, sitk.Image]) -> None:
     for first, second in itertools.combinations(scans, 2):
         if scans[first].GetSize() == scans[second].GetSize():
             one, other = (sitk.GetArrayViewFromImage(scans[name])[::3, ::3, ::3].ravel() for name in (first, second))
-            if one.std() > 0 and other.std() > 0 and np.corrcoef(one, other)[0, 1] > 0.99999:
+            if one.std() > 0 and other.std() > 0 and np.corrcoef(one, other)[0, 1] > _SAME_VOLUME_CORRELATION:
                 raise GliomaError(
                     f"{first.upper()} and {second.upper()} are the same volume. Choose each contrast's own,"
                     " or leave one out."
@@ -87,20 +94,36 @@ def shipped_classifier() -> ContrastClassifier:
     return load_model(ASSETS / ASSET, {"contrast": ContrastClassifier.from_stored})
 
 
-def check_contrasts(channels: Mapping[str, np.ndarray], brain: np.ndarray) -> None:
+def check_contrasts(
+    channels: Mapping[str, np.ndarray], brain: np.ndarray, coverage: Mapping[str, float]
+) -> tuple[Caveat, ...]:
+    """Refuse scans that are clearly given as the wrong contrast, and warn of those that may be.
+
+    `coverage` is the fraction of a whole brain that each scan shows.
+    """
     scores = dict(zip(channels, shipped_classifier().scores(describe(channels, brain)), strict=True))
 
-    def rather(given: str, other: str) -> float:
-        return float(scores[given][CONTRASTS.index(other)] - scores[given][CONTRASTS.index(given)])
+    def log_odds(given: str, other: str) -> float:
+        odds = float(scores[given][CONTRASTS.index(other)] - scores[given][CONTRASTS.index(given)])
+        return odds - _PARTIAL_HANDICAP if coverage[given] < _NEARLY_WHOLE else odds
 
+    findings = []  # The evidence, the limit at which it is a refusal, and what it is evidence of
     for first, second in itertools.combinations(channels, 2):
-        if rather(first, second) + rather(second, first) > SWAP_EVIDENCE:
-            raise failed_check(
-                f"{first.upper()} and {second.upper()} seem to be swapped. Give each as its own contrast."
-            )
+        evidence = log_odds(first, second) + log_odds(second, first)
+        findings.append((evidence, SWAP_LIMIT, f"{first.upper()} and {second.upper()} seem to be swapped."))
     for given, other in itertools.product(channels, CONTRASTS):
         # Alone, a T1 with bright vessels cannot be told from a T1C.
-        if {given, other} != {"t1", "t1c"} and rather(given, other) > LONE_EVIDENCE:
-            raise failed_check(
-                f"The volume given as {given.upper()} looks like {other.upper()}. Give each as its own contrast."
-            )
+        if {given, other} != {"t1", "t1c"}:
+            limit = FLAIR_LIMIT if given == "flair" else LONE_LIMIT
+            text = f"The volume given as {given.upper()} looks like {other.upper()}."
+            findings.append((log_odds(given, other), limit, text))
+    # A swap is named first, since it explains both scans. Otherwise the likeliest contrast is.
+    swaps = len(channels) * (len(channels) - 1) // 2
+    findings[swaps:] = sorted(findings[swaps:], reverse=True)
+    for evidence, limit, text in findings:
+        if evidence > limit:
+            raise failed_check(f"{text} Give each as its own contrast.")
+    for evidence, _, text in findings:
+        if evidence > WARNING_LIMIT:
+            return (Caveat("contrast", f"{text} Check that each scan is given as its own contrast."),)
+    return ()

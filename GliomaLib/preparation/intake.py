@@ -7,8 +7,8 @@ from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.resampling import shrunk
 from GliomaLib.errors import GliomaError, failed_check
-from GliomaLib.imaging.limits import check_volume
 from GliomaLib.imaging.dicom import MODALITY
+from GliomaLib.imaging.limits import check_volume
 
 MIN_GREY_LEVELS = 12
 _FINEST_MM = 1.05

@@ -11,8 +11,8 @@ from GliomaLib.core.head import brightness, is_signed
 from GliomaLib.core.threads import in_threads
 from GliomaLib.preparation.coverage import MIN_COVERAGE, find_cuts
 
-# docs/clinical-scans.md has the figures behind this.
 MAX_FAINT_EDGE = 0.18  # The fraction of an outline's voxels that may be faint before it counts as blurred
+_RIM_BRIGHTNESS = 0.4  # Times that just inside. Under a half, since a brain is a little darker at its surface
 _FAINT = 0.06  # Times typical tissue
 
 
@@ -54,8 +54,8 @@ def faint_edge_fraction(array: np.ndarray) -> float:
 
 
 def _without_blur(array: np.ndarray) -> np.ndarray:
-    """The outline before resampling blurred it: where a voxel is at least half as bright as those just inside."""
+    """The outline before resampling blurred it: where a voxel is about half as bright as those just inside."""
     level = brightness(array.clip(0))
     solid = fill_holes(closed(level > _FAINT))
     inside = over_cube(solid, np.minimum)
-    return np.asarray(inside | (solid & (level > 0.5 * WeightedMeans(inside)(level, 0.7))))
+    return np.asarray(inside | (solid & (level > _RIM_BRIGHTNESS * WeightedMeans(inside)(level, 0.7))))

@@ -69,7 +69,7 @@ def prepare_study(
     users_grid = Grid.of(images[reference])
 
     progress(0.15, "Aligning the contrasts")
-    transforms = _align(scans, reference, checks)
+    transforms, warnings = _align(scans, reference, checks)
     moved = [name for name in names if transforms[name]]
     notes = [f"Aligned {listed(moved)} to {reference.upper()}."] if moved else []
 
@@ -80,7 +80,6 @@ def prepare_study(
     lattice = users_grid.isotropic(WORKING_MM)
     corners = np.vstack([Grid.of(scan).corners() for scan in scans.values()])
     grid = lattice.crop(lattice.box_around(corners, clip=False))
-    warnings: tuple[Caveat, ...] = ()
     if brain_mask is not None:
         brain = _given_brain(brain_mask, grid)
         notes.append("Used the given brain mask.")
@@ -93,7 +92,8 @@ def prepare_study(
         found = extract_brain(scans, grid)
         grid = grid.crop(grid.box_around(found.corners()))
         in_view = np.logical_or.reduce([view.mask(grid) for view in views.values()])
-        brain, warnings = found.mask(grid) & in_view, found.warnings()
+        brain = found.mask(grid) & in_view
+        warnings += found.warnings()
         notes.append("Removed the skull.")
     if not MIN_BRAIN_ML <= (brain_ml := np.count_nonzero(brain) * grid.voxel_ml) <= 1.5 * MAX_BRAIN_ML:
         raise GliomaError(
@@ -114,15 +114,21 @@ def prepare_study(
         views[name] &= find_cuts(channels[name] != 0, grid)[0] if fraction < MIN_COVERAGE else cuts
     warnings += coverage_warnings(coverage, of_whole_brain, brain_ml)
     if checks:
-        check_contrasts(channels, brain)
-    return Study(grid, channels, brain, _holding(users_grid, brain, grid), tuple(notes), warnings, views)
+        warnings += check_contrasts(channels, brain, {name: of_whole_brain * coverage[name] for name in names})
+    results_grid = _holding(users_grid, brain, grid)
+    if results_grid is not users_grid:
+        notes.append(f"The result's grid is that of {reference.upper()}, extended to hold the whole brain.")
+    return Study(grid, channels, brain, results_grid, tuple(notes), warnings, views)
 
 
-def _align(scans: dict[str, sitk.Image], reference: str, checks: bool) -> dict[str, sitk.Transform | None]:
+def _align(
+    scans: dict[str, sitk.Image], reference: str, checks: bool
+) -> tuple[dict[str, sitk.Transform | None], tuple[Caveat, ...]]:
     others = [name for name in scans if name != reference]
     aligner = Aligner(scans[reference], reference.upper())
     transforms = in_threads(lambda name: aligner.align(scans[name], name.upper(), checks), others)
-    return {reference: None, **dict(zip(others, transforms, strict=True))}
+    warnings = tuple(sorted(aligner.warnings, key=lambda warning: warning.message))
+    return {reference: None, **dict(zip(others, transforms, strict=True))}, warnings
 
 
 def _moved_grid(grid: Grid, transform: sitk.Transform | None) -> Grid:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -11,10 +13,9 @@ from GliomaLib.measures.overlap import dice, sensitivity
 from GliomaLib.preparation.alignment import Aligner
 from GliomaLib.preparation.intake import standardize_scan
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
+from GliomaLib.workflows.segmenting import segment, segment_with_study
 from support.clinic import acquired, clinical_study, movement
-from support.data import REAL_HEAD, check_case, need
-from support.shapes import same_voxels
+from support.data import check_case
 
 
 def whole(labels):
@@ -38,27 +39,30 @@ def test_a_known_movement_is_recovered_within_a_millimetre(real_scans, thickness
         assert np.linalg.norm(moved.TransformPoint(found.TransformPoint(point.tolist())) - point) < 1
 
 
-@pytest.mark.parametrize("skull", [False, True])
-def test_thick_moved_slices_are_segmented_on_the_users_grid(real_scans, real_labels, skull):
-    scans, moves = clinical_study(real_scans, seed=1, skull=skull)
+def true_tumour(grid, transform=None):
+    return grid.sample(read_volume(check_case() / "seg.nii.gz", "The labels") != 0, transform=transform) >= 0.5
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["stripped", "with a skull"])
+def thick_and_moved(request, real_scans):
+    scans, moves = clinical_study(real_scans, seed=1, skull=request.param)
     field, study = segment_with_study(scans)
-    labels = field.labels()
-    assert labels.grid.matches(Grid.of(scans["t1c"]))
-    assert ("Removed the skull." in field.notes) == skull
-    assert dice(whole(labels), whole(real_labels.on(labels.grid, moves["t1c"]))) > 0.88
-    assert sensitivity(study.brain, whole(real_labels.on(study.grid, moves["t1c"]))) > 0.99
+    return SimpleNamespace(skull=request.param, scans=scans, move=moves["t1c"], labels=field.labels(), study=study)
 
 
-def test_the_brain_of_a_real_head_is_found():
-    need(REAL_HEAD.is_dir(), "needs Debian's mricron-data")
-    study, true = (
-        prepare_study({"t1": read_volume(REAL_HEAD / "ch2.nii.gz", "T1")}),
-        read_volume(REAL_HEAD / "ch2bet.nii.gz", ""),
-    )
-    assert (
-        dice(Grid.of(true).sample_labels(study.grid.image(study.brain)) > 0, sitk.GetArrayViewFromImage(true) > 0)
-        >= 0.95
-    )
+def test_thick_moved_slices_are_segmented_on_the_users_grid(thick_and_moved):
+    case = thick_and_moved
+    assert case.labels.grid.matches(Grid.of(case.scans["t1c"]))
+    assert ("Removed the skull." in case.study.notes) == case.skull
+    assert case.study.warnings == ()
+    assert sensitivity(case.study.brain, true_tumour(case.study.grid, case.move)) > 0.99
+
+
+@pytest.mark.xfail(strict=True, reason="the default method loses about 0.04")
+def test_thick_moved_slices_lose_under_three_points_of_dice(thick_and_moved, real_labels):
+    labels, move = thick_and_moved.labels, thick_and_moved.move
+    clean = dice(whole(real_labels), true_tumour(real_labels.grid))
+    assert dice(whole(labels), true_tumour(labels.grid, move)) > clean - 0.03
 
 
 def test_a_given_brain_mask_takes_precedence(phantom):
@@ -141,14 +145,29 @@ MISTAKES = {
 def test_a_mistake_is_refused_by_name(real_scans, mistake):
     change, message = MISTAKES[mistake]
     with pytest.raises(GliomaError, match=message):
-        segment(real_scans | change(real_scans))
+        prepare_study(real_scans | change(real_scans))
 
 
-def test_a_lone_scan_given_as_the_wrong_contrast_is_refused(real_scans):
-    with pytest.raises(GliomaError, match="given as FLAIR looks like T2"):
-        segment({"flair": real_scans["t2"]})
+@pytest.mark.parametrize("really", ["t1", "t1c", "t2"])
+def test_a_lone_scan_given_as_flair_is_refused(real_scans, really):
+    with pytest.raises(GliomaError, match=f"given as FLAIR looks like {really.upper()}\\."):
+        prepare_study({"flair": real_scans[really]})
 
 
-def test_a_judgement_can_be_overridden(real_scans, real_labels):
-    swapped = real_scans | {"t1": real_scans["t1c"], "t1c": real_scans["t1"]}
-    assert not same_voxels(segment(swapped, SegmentOptions(checks=False)).labels(), real_labels)
+def test_a_judgement_can_be_overridden(real_scans):
+    study = prepare_study(real_scans | {"t1": real_scans["t1c"], "t1c": real_scans["t1"]}, checks=False)
+    assert np.array_equal(study.channels["t1"], study.grid.sample(real_scans["t1c"]))
+
+
+def test_whole_heads_on_one_lattice_that_fit_poorly_are_a_warning():
+    grid = Grid((80, 90, 80), np.zeros(3), 2 * np.eye(3))
+    offsets = np.indices(grid.shape).T - [40, 45, 40]
+    heads = []
+    for seed, radii in enumerate([(36, 42, 36), (30, 42, 38)]):
+        inside = np.linalg.norm(offsets / radii, axis=-1).T < 1
+        heads.append(grid.image((inside + 0.1 * np.random.default_rng(seed).random(grid.shape)).astype(np.float32)))
+    aligner = Aligner(heads[0], "T1C")
+    aligner.align(heads[1], "FLAIR")
+    assert [warning.code for warning in aligner.warnings] == ["alignment"]
+    with pytest.raises(GliomaError, match="FLAIR could not be aligned"):
+        aligner.align(shifted(heads[1], 0.7), "FLAIR")

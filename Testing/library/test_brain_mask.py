@@ -1,0 +1,104 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+
+from GliomaLib.core.filters import closed, fill_holes, fill_holes_by_slice, largest_component
+from GliomaLib.core.grids import Grid
+from GliomaLib.imaging.volumes import read_volume
+from GliomaLib.measures.overlap import dice, sensitivity
+from GliomaLib.preparation.brain_mask import extract_brain
+from GliomaLib.preparation.pipeline import prepare_study
+from support.data import REAL_HEAD, ROOT, need
+
+
+@pytest.fixture(scope="module")
+def head():
+    need(REAL_HEAD.is_dir(), "needs Debian's mricron-data")
+    return read_volume(REAL_HEAD / "ch2.nii.gz", "T1"), read_volume(REAL_HEAD / "ch2bet.nii.gz", "The brain") > 0
+
+
+def brain_on(grid, study):
+    return grid.sample(study.grid.image(study.brain)) >= 0.5
+
+
+def thick_squashed_and_tilted(image):
+    image = sitk.BinShrink(sitk.Cast(image, sitk.sitkFloat32), [1, 1, 6])
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.reshape(sitk.Euler3DTransform((0, 0, 0), 0.25, 0, 0.1).GetMatrix(), (3, 3)) * [0.9, 0.9, 0.75]
+    return Grid.of(image).moved(matrix).image(sitk.GetArrayFromImage(image))
+
+
+HEADS = {
+    "as it is": (lambda image: image, []),
+    "thick, squashed and tilted": (thick_squashed_and_tilted, []),
+    "its lower half": (lambda image: image[:, :, :85], ["partial-brain"]),
+    "a slab": (lambda image: image[:, :, 55:115], ["partial-brain"]),
+}
+
+
+@pytest.mark.parametrize("form", HEADS)
+def test_the_brain_of_a_real_head_is_found(head, form):
+    change, warnings = HEADS[form]
+    scan, true = map(change, head)
+    study, grid = prepare_study({"t1": scan}), Grid.of(true)
+    assert dice(brain_on(grid, study), grid.sample(true) >= 0.5) >= 0.95
+    assert [warning.code for warning in study.warnings] == warnings
+
+
+def test_a_dark_cavity_at_the_surface_stays_inside(head):
+    scan, true = head
+    grid = Grid.of(scan)
+    z, y, x = np.indices(grid.shape, sparse=True)
+    cavity = (grid.sample(true) > 0) & ((z - 120) ** 2 + (y - 110) ** 2 + (x - 140) ** 2 < 18**2)
+    operated = grid.image(np.where(cavity, np.float32(25), grid.sample(scan)))
+    assert sensitivity(brain_on(grid, prepare_study({"t1": operated})), cavity) > 0.9
+
+
+def test_a_mask_that_is_no_brain_is_a_warning():
+    grid = Grid((90, 100, 90), np.zeros(3), 2 * np.eye(3))
+    ball = np.linalg.norm(np.indices(grid.shape).T - [45, 50, 45], axis=-1).T < 42
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).random(grid.shape), 1).astype(np.float32)
+    assert [warning.code for warning in extract_brain({"t1": grid.image(ball * texture)}, grid).warnings()] == [
+        "brain-mask"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "interpolator"),
+    [
+        (("t1", "t1c", "t2", "flair"), sitk.sitkLinear),
+        (("t1c", "flair"), sitk.sitkBSpline),
+        pytest.param(("t2",), sitk.sitkLinear, marks=pytest.mark.xfail(strict=True, reason="a lone T2 loses 2%")),
+    ],
+)
+def test_a_resampled_stripped_brain_keeps_its_outline(real_scans, names, interpolator):
+    original = prepare_study({name: real_scans[name] for name in names})
+    grid = original.grid.crop(tuple(slice(-12, length + 12) for length in original.grid.shape))
+    move = sitk.Euler3DTransform(grid.centre().tolist(), 0.05, -0.03, 0.06, (2.3, -1.6, 0.4))
+    scans = {name: grid.image(grid.sample(real_scans[name])) for name in names}
+    study = prepare_study({name: grid.image(grid.sample(scan, interpolator, move)) for name, scan in scans.items()})
+    assert study.notes == study.warnings == ()
+    assert study.brain.sum() == pytest.approx(original.brain.sum(), rel=0.01)
+    assert dice(study.brain, study.grid.sample(original.grid.image(original.brain), transform=move) >= 0.5) > 0.99
+
+
+def test_morphology_equals_scipys():
+    mask = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(14, 19, 23)), 0.6) > -0.1
+    assert np.array_equal(fill_holes(mask), ndimage.binary_fill_holes(mask))
+    assert np.array_equal(fill_holes_by_slice(mask), [ndimage.binary_fill_holes(plane) for plane in mask])
+    assert np.array_equal(closed(~mask), ndimage.binary_closing(np.pad(~mask, 1), np.ones((3, 3, 3)))[1:-1, 1:-1, 1:-1])
+    parts, _ = ndimage.label(~mask)
+    assert np.array_equal(largest_component(~mask), parts == np.bincount(parts[~mask]).argmax())
+
+
+def test_a_stripped_study_is_prepared_without_scipy(phantom_folder):
+    script = (
+        "import sys, SimpleITK; from GliomaLib.preparation.pipeline import prepare_study;"
+        "prepare_study({name: SimpleITK.ReadImage(f'{sys.argv[1]}/{name}.nii') for name in ('t1c', 'flair')});"
+        "sys.exit('scipy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, phantom_folder], cwd=ROOT, check=False).returncode == 0
