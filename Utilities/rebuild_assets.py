@@ -1,6 +1,6 @@
 """Rebuild everything in GliomaLib/assets. docs/development.md describes the data that it needs.
 
-usage: python Utilities/rebuild_assets.py DATA_DIR TABLES_DIR [atlas contrasts paper cdm context]
+usage: python Utilities/rebuild_assets.py DATA_DIR TABLES_DIR [atlas contrasts paper cdm context network]
 """
 
 import argparse
@@ -28,10 +28,15 @@ from GliomaLib.preparation import contrast_check
 from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.segmentation.models import save_segmentation_model
+from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 from GliomaLib.segmentation.random_forest.training import train_random_forest
 from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 from GliomaLib.workflows.growth_pairs import read_pairs
+
+
+def asset(name):
+    return Output(ASSETS / name, overwrite=True)
 
 
 def training_cases(data, tables):
@@ -46,7 +51,7 @@ def rebuild_atlas(data, tables, progress):
 
     cases = training_cases(data, tables)
     subjects = in_threads(subject, cases, span(progress, 0, 0.4), "Reading cases")
-    build_atlas(subjects, span(progress, 0.4, 1)).save(ASSETS / atlas.ASSET, [case.name for case in cases])
+    build_atlas(subjects, span(progress, 0.4, 1)).save(asset(atlas.ASSET), [case.name for case in cases])
 
 
 def contrast_descriptions(cases, progress):
@@ -62,20 +67,34 @@ def contrast_descriptions(cases, progress):
 
 def rebuild_contrasts(data, tables, progress):
     described = contrast_descriptions(training_cases(data, tables), progress)
-    contrast_check.ContrastClassifier.fit(each for both in described for each in both).save(
-        ASSETS / contrast_check.ASSET
-    )
+    contrast_check.ContrastClassifier.fit(each for both in described for each in both).save(asset(contrast_check.ASSET))
 
 
 def rebuild_paper(data, tables, progress):
     model = train_random_forest(training_cases(data, tables), ForestSettings(), progress=progress)
-    save_segmentation_model(model, ASSETS / "paper.glioma")
+    save_segmentation_model(model, asset("paper.glioma"))
 
 
 def rebuild_context(data, tables, progress):
     save_segmentation_model(
-        train_cascade_model(training_cases(data, tables), progress=progress), ASSETS / "context.glioma"
+        train_cascade_model(training_cases(data, tables), progress=progress), asset("context.glioma")
     )
+
+
+def rebuild_network(data, tables, progress):
+    """Two rounds, the second from the first's weights. Checkpoints in DATA_DIR let a second call resume."""
+    cases = training_cases(data, tables) + find_labelled_cases(data / "low-grade", checks=False)
+    first, checkpoints = (
+        data / "network-first-round.glioma",
+        [data / f"network-{number}.checkpoint" for number in (1, 2)],
+    )
+    settings = NetworkSettings(3800, from_scratch=True, checkpoint=checkpoints[0])
+    save_segmentation_model(train_network_model(cases, settings, seed=0, progress=span(progress, 0, 0.37)), first)
+    settings = NetworkSettings(5800, start=first, checkpoint=checkpoints[1], rate=0.7)
+    model = train_network_model(cases, settings, seed=1, progress=span(progress, 0.37, 1))
+    save_segmentation_model(model, asset("network.glioma"))
+    for path in (first, *checkpoints):
+        path.unlink()
 
 
 def growth_table(data, tables):
@@ -94,7 +113,7 @@ def growth_table(data, tables):
 
 
 def rebuild_cdm(data, tables, progress):
-    train_cdm(read_pairs(growth_table(data, tables)), progress=progress).save(ASSETS / "cdm.glioma")
+    train_cdm(read_pairs(growth_table(data, tables)), progress=progress).save(asset("cdm.glioma"))
 
 
 STEPS = {
@@ -103,11 +122,12 @@ STEPS = {
     "paper": rebuild_paper,
     "cdm": rebuild_cdm,
     "context": rebuild_context,
+    "network": rebuild_network,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds train/ and growth/")
+    parser.add_argument("data", type=Path, help="holds train/, low-grade/ and growth/")
     parser.add_argument("tables", type=Path, help="holds cases.csv, pairs.csv and sri24/")
     parser.add_argument("assets", nargs="*", default=list(STEPS))
     arguments = parser.parse_args()

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +14,7 @@ from GliomaLib.core.head import brightness
 from GliomaLib.core.registration import REGISTRATION_MM, centroid, refine, without_outliers
 from GliomaLib.core.resampling import at_spacing
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, require_array, save_model
+from GliomaLib.imaging.outputs import Destination
 
 ASSET = "atlas.glioma"
 TISSUES = ("csf", "gm", "wm")
@@ -34,7 +34,7 @@ class Atlas:
     def on(self, grid: Grid, layer: str, to_atlas: sitk.Transform) -> np.ndarray:
         return grid.sample(self.image(layer), transform=to_atlas)
 
-    def save(self, path: Path, cases: list[str]) -> None:
+    def save(self, path: Destination, cases: list[str]) -> None:
         tops = {name: float(layer.max()) for name, layer in self.layers.items()}
         arrays = {
             name: np.rint(layer.clip(0) * (255 / tops[name])).astype(np.uint8) for name, layer in self.layers.items()

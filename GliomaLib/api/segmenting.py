@@ -121,7 +121,7 @@ def segment(
         A folder of files named by contrast, or a DICOM study; or files or SimpleITK images by "t1", "t1c", "t2" and
         "flair". FLAIR or T2 is needed, and T1C for the tumour's parts.
     method : {"network", "context", "paper"}, optional
-        The neural network (the default), the cascade of boosted trees, or the random forest of Kapás et al.
+        The neural network (the default), the cascade of boosted trees, or the published random forest
         (doi:10.1007/978-3-319-75786-5_12), which needs all four contrasts.
     model : str or Path, optional
         A model file from `train_segmentation`.

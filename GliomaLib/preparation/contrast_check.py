@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +14,7 @@ from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, require_array, save_model
+from GliomaLib.imaging.outputs import Destination
 
 ASSET = "contrasts.glioma"
 _QUANTILES = (0.5, 3, 10, 25, 75, 90, 97, 99.5)
@@ -80,7 +80,7 @@ class ContrastClassifier:
     def scores(self, description: np.ndarray) -> np.ndarray:
         return description @ self.weights[:-1] + self.weights[-1]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Destination) -> None:
         save_model(path, "contrast", {"contrasts": CONTRASTS}, {"weights": self.weights.astype(np.float64)})
 
     @classmethod

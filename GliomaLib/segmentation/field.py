@@ -45,6 +45,7 @@ class TumourField:
     source: Source
     notes: tuple[str, ...]
     warnings: tuple[Caveat, ...]
+    near_misses: tuple[tuple[tuple[float, ...], float], ...] = ()  # LPS point and probability, likeliest first
 
     def labels(self, theta: float | None = None) -> LabelMap:
         theta = self.theta if theta is None else theta
@@ -61,7 +62,8 @@ def field_of(prediction: Prediction, study: Study, theta: float, source: Source)
     notes, warnings = study.notes + prediction.notes, study.warnings + prediction.warnings
     if parts is None and source.method != "paper":
         notes += ("Only the whole tumour is given: its parts need T1C and a model that was trained on them.",)
-    return TumourField(probability, parts, study.users_grid, theta, source, notes, warnings)
+    misses = tuple((tuple(study.grid.points(voxel).tolist()), peak) for voxel, peak in prediction.near_misses)
+    return TumourField(probability, parts, study.users_grid, theta, source, notes, warnings, misses)
 
 
 def _on_users_grid(prediction: Prediction, working: Grid, users: Grid) -> tuple[sitk.Image, sitk.Image | None]:

@@ -3,6 +3,6 @@
 METHOD_TITLES = {
     "network": "Neural network",
     "context": "Cascade of boosted trees",
-    "paper": "Random forest (Kapás et al.)",
+    "paper": "Random forest (as published)",
 }
-DEFAULT_METHOD = "context"
+DEFAULT_METHOD = "network"

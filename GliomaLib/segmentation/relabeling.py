@@ -1,6 +1,6 @@
 """θ relabeling: a voxel is tumour if more than θ of the voxels around it are.
 
-This is section 2.7 of Kapás et al., doi:10.1007/978-3-319-75786-5_12. Every method ends with it.
+This is section 2.7 of the random forest paper, doi:10.1007/978-3-319-75786-5_12. Every method ends with it.
 """
 
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ class Prediction:
     parts: np.ndarray | None  # NECROSIS, OEDEMA or ENHANCING, wherever the probability is positive
     contrasts: tuple[str, ...]  # Those that were used
     notes: tuple[str, ...] = ()
+    near_misses: tuple[tuple[np.ndarray, float], ...] = ()  # Peak voxel and probability of each lesion that fell short
 
     @property
     def warnings(self) -> tuple[Caveat, ...]:

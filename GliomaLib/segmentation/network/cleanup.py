@@ -9,6 +9,7 @@ from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 _NEGLIGIBLE, _LIKELY, _CONFIDENT = 0.02, 0.4, 0.9
 MIN_CONFIDENT_MM3 = 150
 MIN_ENHANCING_MM3 = 50
+_MIN_NEAR_MISS_MM3 = 50
 
 
 def confident_lesions(probability: np.ndarray) -> np.ndarray:
@@ -19,7 +20,19 @@ def confident_lesions(probability: np.ndarray) -> np.ndarray:
     return np.asarray(probability * (over_cube(kept, np.maximum, 11) & ~near_dropped & (probability > _NEGLIGIBLE)))
 
 
-def name_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
+def near_misses(probability: np.ndarray, kept: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """The peak voxel and probability of each sizeable piece that `confident_lesions` dropped, likeliest first."""
+    pieces, _ = ndimage.label((probability > _LIKELY) & (kept == 0))
+    found = []
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        inside = probability[box] * (pieces[box] == number)
+        if np.count_nonzero(inside) >= _MIN_NEAR_MISS_MM3:
+            peak = np.add(np.unravel_index(inside.argmax(), inside.shape), [part.start for part in box])
+            found.append((peak, float(inside.max())))
+    return sorted(found, key=lambda miss: -miss[1])
+
+
+def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
     """Each voxel's part, supposing that it is tumour."""
     whole, core, enhancing = regions
     possible = probability > 0

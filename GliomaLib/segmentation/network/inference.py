@@ -1,6 +1,6 @@
 """Running the network on a study: the trunk on the whole brain, and the refiner where there may be tumour."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -12,8 +12,31 @@ from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.network.architecture import COARSEST_MM, REGIONS, TRUNK_MM, Backend, refined, trunk
 from GliomaLib.segmentation.network.inputs import from_blocks, normalized, packed
 
-_POSSIBLE, _LIKELY = 0.1, 0.5  # The trunk's probabilities at a candidate's edge and at its peak
+_POSSIBLE, _LIKELY = 0.1, 0.3  # The trunk's probabilities at a candidate's edge and at its peak
 _MARGIN_MM = 4
+_CONTEXT_MM = 12  # The least that the second look sees around a candidate
+SECOND_LOOK = True
+
+
+class _Look:
+    """The trunk's pass over a part of the study, which the refiner then draws on."""
+
+    def __init__(self, network: Backend, contrasts: Sequence[np.ndarray | None], brain: np.ndarray) -> None:
+        self.network = network
+        inputs = packed(contrasts, brain)
+        self.inputs = np.zeros((*(_whole_blocks(length) // 2 for length in brain.shape), inputs.shape[3]), np.float32)
+        self.inputs[tuple(map(slice, inputs.shape))] = inputs
+        self.stem = network.layer("stem", self.inputs)
+        self.features = trunk(network, self.stem)
+
+    def rough(self) -> np.ndarray:
+        """The probability of tumour in the trunk's voxels."""
+        return _sigmoid(self.network.layer("rough", self.features)[..., 0])
+
+    def fine(self, box: Box) -> np.ndarray:
+        """Probabilities (region, z, y, x) at 1 mm, in a box of the trunk's voxels."""
+        at2 = _scaled(box, 2)
+        return _sigmoid(from_blocks(refined(self.network, self.inputs[at2], self.stem[at2], self.features[box])))
 
 
 def region_probabilities(
@@ -22,20 +45,41 @@ def region_probabilities(
     """(region, z, y, x) for whole tumour, core and enhancing tumour, from aligned 1 mm arrays with even sides."""
     progress(0, "Normalizing")
     contrasts = in_threads(lambda name: normalized(channels[name], brain) if name in channels else None, CONTRASTS)
-    inputs = packed(contrasts, brain)
-    inputs = np.pad(inputs, [(0, -length % (COARSEST_MM // 2)) for length in inputs.shape[:3]] + [(0, 0)])
-    progress(0.15, "Finding the tumour")
-    stem = network.layer("stem", inputs)
-    features = trunk(network, stem)
-    rough = _sigmoid(network.layer("rough", features)[..., 0])
-    progress(0.7, "Outlining the tumour")
-    regions = np.zeros((REGIONS, *(2 * length for length in inputs.shape[:3])), np.float32)
-    for box in _candidates(rough):
-        at2 = _scaled(box, 2)
-        logits = from_blocks(refined(network, inputs[at2], stem[at2], features[box]))
-        target = regions[(slice(None), *_scaled(box, TRUNK_MM))]
-        np.maximum(target, _sigmoid(logits), out=target)
+    progress(0.1, "Finding the tumour")
+    look = _Look(network, contrasts, brain)
+    progress(0.5, "Outlining the tumour")
+    regions = np.zeros((REGIONS, *map(_whole_blocks, brain.shape)), np.float32)
+    for box in _candidates(look.rough()):
+        at1 = _scaled(box, TRUNK_MM)
+        mean = look.fine(box)
+        if SECOND_LOOK:
+            mean = (mean + _second_look(network, contrasts, brain, at1)) / 2
+        target = regions[(slice(None), *at1)]
+        np.maximum(target, mean, out=target)
     return regions[(slice(None), *map(slice, brain.shape))]
+
+
+def _second_look(network: Backend, contrasts: Sequence[np.ndarray | None], brain: np.ndarray, box: Box) -> np.ndarray:
+    """The box again, mirrored and one voxel along, so that the mean depends less on where the voxels happen to fall."""
+    sides = np.array([part.stop - part.start for part in box])
+    seen = np.array([_whole_blocks(side + 2 * _CONTEXT_MM) for side in sides])
+    before = (seen - sides) // (2 * TRUNK_MM) * TRUNK_MM  # From the mirrored crop's start to the box
+    ends = np.array([part.stop for part in box]) + before + 1
+
+    def mirrored(array: np.ndarray) -> np.ndarray:
+        inside = tuple(slice(max(end - length, 0), end) for end, length in zip(ends, seen, strict=True))
+        crop, part = np.zeros(seen, array.dtype), np.flip(array[inside])
+        first = np.maximum(ends - array.shape, 0)
+        crop[tuple(map(slice, first, first + part.shape))] = part
+        return crop
+
+    look = _Look(network, [None if each is None else mirrored(each) for each in contrasts], mirrored(brain))
+    found = look.fine(tuple(map(slice, before // TRUNK_MM, (before + sides) // TRUNK_MM + 1)))
+    return np.flip(found[(slice(None), *(slice(1, side + 1) for side in sides))], (1, 2, 3))
+
+
+def _whole_blocks(length: int) -> int:
+    return length + -length % COARSEST_MM
 
 
 def _candidates(rough: np.ndarray) -> list[Box]:

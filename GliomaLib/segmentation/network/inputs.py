@@ -1,5 +1,7 @@
 """What the network is shown: each contrast on the scale of the healthy brain, packed into 2 mm voxels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from GliomaLib.core.filters import over_cube
@@ -41,7 +43,7 @@ def _imaged(scan: np.ndarray) -> np.ndarray:
     return over_cube(over_cube(scan != 0, np.maximum, _LARGEST_DARK_SPOT_MM), np.minimum, _LARGEST_DARK_SPOT_MM)
 
 
-def packed(contrasts: list[np.ndarray | None], brain: np.ndarray) -> np.ndarray:
+def packed(contrasts: Sequence[np.ndarray | None], brain: np.ndarray) -> np.ndarray:
     """The network's input (z, y, x, channel) at 2 mm, from normalized 1 mm arrays with even sides."""
     planes = np.zeros((INPUTS, *(side // 2 for side in brain.shape)), np.float32)
     for index, contrast in enumerate(contrasts):

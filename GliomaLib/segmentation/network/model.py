@@ -13,7 +13,7 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array
 from GliomaLib.segmentation.network.architecture import layers
-from GliomaLib.segmentation.network.cleanup import confident_lesions, name_parts
+from GliomaLib.segmentation.network.cleanup import confident_lesions, label_parts, near_misses
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
@@ -73,12 +73,16 @@ class NetworkModel:
         """From the probabilities (region, z, y, x) of whole tumour, core and enhancing tumour."""
         probability = np.zeros(brain.shape, np.float32)
         parts = np.zeros(brain.shape, np.uint8) if self.has_parts and "t1c" in contrasts else None
-        if regions[0].any():
-            box = bounding_box(regions[0] > 0, self.relabeling.cube)
-            probability[box] = confident_lesions(tumour_fraction(regions[0][box], brain[box], self.relabeling.cube))
-            if parts is not None:
-                parts[box] = name_parts(regions[(slice(None), *box)], probability[box])
-        return Prediction(probability, regions[0] > 0.5, parts, contrasts)
+        if not regions[0].any():
+            return Prediction(probability, probability > 0, parts, contrasts)
+        box = bounding_box(regions[0] > 0, self.relabeling.cube)
+        smoothed = tumour_fraction(regions[0][box], brain[box], self.relabeling.cube)
+        probability[box] = confident_lesions(smoothed)
+        if parts is not None:
+            parts[box] = label_parts(regions[(slice(None), *box)], probability[box])
+        corner = [part.start for part in box]
+        misses = tuple((voxel + corner, peak) for voxel, peak in near_misses(smoothed, probability[box]))
+        return Prediction(probability, (regions[0] > 0.5) & brain, parts, contrasts, near_misses=misses)
 
     def stored(self) -> tuple[Metadata, Arrays]:
         metadata = {"widths": self.widths, "inputs": self.contrasts, "parts": self.has_parts, "training": self.training}

@@ -13,7 +13,7 @@ from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays
 from GliomaLib.imaging.outputs import whole_file
-from GliomaLib.segmentation.network.architecture import TRUNK_MM, WIDTHS, refined, trunk
+from GliomaLib.segmentation.network.architecture import COARSEST_MM, TRUNK_MM, WIDTHS, refined, trunk
 from GliomaLib.segmentation.network.training.batches import Batch, draw_batch
 from GliomaLib.segmentation.network.training.module import TorchNetwork
 from GliomaLib.segmentation.network.training.patches import Example
@@ -21,7 +21,10 @@ from GliomaLib.segmentation.network.training.patches import Example
 _MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY = 0.02, 0.005, 0.02
 _WARM_UP_STEPS, _DECAYING_FRACTION = 60, 0.7
 _ROUGH_LOSS_WEIGHT = 0.5
+_RIM_MM = 12  # Of a patch, which only gives the trunk its context
 _CHECKPOINT_STEPS = 100
+# The last steps are as near to prediction as they can be: batch normalization is fixed, and patches are larger.
+_SETTLING_FRACTION = 0.3
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,10 @@ class Schedule:
     rate: float = 1.0  # Relative to that of training from scratch
     patches: int = 4
     patch_mm: int = 80
-    refined_mm: int = 56  # The middle of the patch, which the refiner learns on
     widths: tuple[int, ...] = WIDTHS
+
+    def settles_at(self, step: int) -> bool:
+        return step >= (1 - _SETTLING_FRACTION) * self.steps
 
     def rate_at(self, step: int) -> float:
         return self.rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / self.steps) / _DECAYING_FRACTION)
@@ -66,8 +71,12 @@ def fit(
     average = 0.0
     for step in range(done, schedule.steps):
         random = np.random.default_rng([schedule.seed, step])
-        batch = Batch(*(part.to(device) for part in draw_batch(examples, schedule.patches, schedule.patch_mm, random)))
-        loss = _batch_loss(network, batch, schedule)
+        patches, side = schedule.patches, schedule.patch_mm
+        if schedule.settles_at(step):
+            network.eval()
+            patches, side = max(patches - 1, 1), side + COARSEST_MM
+        batch = draw_batch(examples, patches, side, random)
+        loss = _batch_loss(network, Batch(*(part.to(device) for part in batch)))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         for optimizer in optimizers:
@@ -103,10 +112,9 @@ def _optimizers(network: TorchNetwork) -> list[torch.optim.Optimizer]:
     ]
 
 
-def _batch_loss(network: TorchNetwork, batch: Batch, schedule: Schedule) -> torch.Tensor:
+def _batch_loss(network: TorchNetwork, batch: Batch) -> torch.Tensor:
     inputs, targets, known = batch
-    rim = (schedule.patch_mm - schedule.refined_mm) // 2
-    at2, at4 = ((slice(None), *[slice(rim // mm, (schedule.patch_mm - rim) // mm)] * 3) for mm in (2, TRUNK_MM))
+    at2, at4 = ((slice(None), *[slice(_RIM_MM // mm, -_RIM_MM // mm)] * 3) for mm in (2, TRUNK_MM))
     with torch.autocast(inputs.device.type, torch.bfloat16, enabled=_has_bfloat16(inputs.device)):
         stem = network.layer("stem", inputs)
         features = trunk(network, stem)

@@ -1,0 +1,132 @@
+"""Training the network, and NumPy against PyTorch. These need the `train` extra."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+torch = pytest.importorskip("torch")
+
+import GliomaLib
+from GliomaLib.errors import GliomaError
+from GliomaLib.imaging.cases import find_scans, read_scans
+from GliomaLib.imaging.label_files import write_labels
+from GliomaLib.measures.overlap import dice
+from GliomaLib.preparation.pipeline import prepare_study
+from GliomaLib.segmentation.models import load_segmentation_model
+from GliomaLib.segmentation.network.architecture import BLOCK
+from GliomaLib.segmentation.network.inference import region_probabilities
+from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
+from GliomaLib.segmentation.network.training import fitting
+from GliomaLib.segmentation.network.training.batches import draw_batch
+from GliomaLib.segmentation.network.training.module import TorchNetwork
+from GliomaLib.segmentation.network.training.patches import Example, cut_patch
+from support.data import check_case
+
+TINY = {"patches": 2, "patch_mm": 48, "widths": (8, 8, 8, 8)}
+
+
+def study_with_blob(seed):
+    """Channels, brain, and nested regions: FLAIR is bright in the whole tumour, and T1C in its middle."""
+    random = np.random.default_rng(seed)
+    offsets = np.indices((64, 64, 64)).T - random.uniform(26, 38, 3)
+    radius = np.linalg.norm(offsets * random.uniform(0.8, 1.3, 3), axis=-1).T
+    regions = np.add.reduce([radius < 13, radius < 8, radius < 8], dtype=np.uint8)
+    channels = {
+        name: (random.normal(100, 8, radius.shape) + 60 * (regions >= depth)).astype(np.float32)
+        for name, depth in (("flair", 1), ("t1c", 3))
+    }
+    return channels, np.ones(radius.shape, bool), regions
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return [Example.of(*study_with_blob(seed), has_parts=True) for seed in range(3)]
+
+
+class InTorch:
+    def __init__(self, model):
+        self.network = TorchNetwork(model.widths).eval()
+        self.network.load_arrays(model.arrays)
+
+    def layer(self, name, tensor):
+        with torch.no_grad():
+            return self.network.layer(name, torch.tensor(tensor)[None])[0].numpy()
+
+    def doubled(self, tensor):
+        return self.network.doubled(torch.tensor(tensor)[None])[0].numpy()
+
+
+def test_numpy_equals_pytorch_on_a_real_case():
+    model, study = load_segmentation_model("network"), prepare_study(read_scans(find_scans(check_case())))
+    ours, theirs = (
+        region_probabilities(backend, study.channels, study.brain)
+        for backend in (NumpyNetwork(model.widths, model.arrays), InTorch(model))
+    )
+    assert (ours > 0.5).sum(axis=(1, 2, 3)).min() > 10_000
+    print("Largest difference:", np.abs(ours - theirs).max())
+    assert np.abs(ours - theirs).max() < 1e-3
+
+
+def test_labels_turn_and_flip_with_their_scans(examples):
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        patch = cut_patch(examples[0], examples[0].centres["core"][0], 48, random)
+        assert dice(patch.contrasts[3].numpy() > 2.4, patch.regions[0].numpy() > 0.5) > 0.9
+
+
+def test_a_case_without_parts_teaches_none_inside_its_tumour():
+    channels, brain, regions = study_with_blob(0)
+    example = Example.of(channels, brain, np.minimum(regions, 1), has_parts=False)
+    inputs, targets, known = draw_batch([example], 12, 48, np.random.default_rng(0))
+    tumour, bright = targets[..., 0, :].amax(-1) > 0, inputs[..., BLOCK : 2 * BLOCK].amax(-1) > 2
+    assert (tumour & bright).sum() > 1000
+    assert known[..., 0].all()
+    assert not known[..., 1][tumour].any()
+    assert not known[..., 2][tumour & bright].any()
+    assert known[..., 1][~tumour].any()
+
+
+def test_it_learns_from_scratch_to_segment_an_unseen_case(examples):
+    arrays = fitting.fit(examples, fitting.Schedule(200, **TINY))
+    channels, brain, regions = study_with_blob(9)
+    found = region_probabilities(NumpyNetwork(TINY["widths"], arrays), channels, brain) > 0.5
+    assert dice(found[0], regions >= 1) > 0.9
+    assert dice(found[2], regions >= 3) > 0.8
+
+
+def test_a_resumed_run_ends_with_the_same_weights(examples, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 3)
+    schedule, checkpoint, steps = fitting.Schedule(8, **TINY), tmp_path / "run.checkpoint", []
+
+    def interrupt(fraction, step):
+        if fraction > 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fitting.fit(examples, schedule, None, checkpoint, "a", interrupt)
+    with pytest.raises(GliomaError, match="other cases or settings"):
+        fitting.fit(examples, schedule, None, checkpoint, "b")
+    resumed = fitting.fit(examples, schedule, None, checkpoint, "a", lambda fraction, step: steps.append(step))
+    assert len(steps) == 5
+    for name, array in fitting.fit(examples, schedule).items():
+        np.testing.assert_array_equal(resumed[name], array)
+
+
+def test_the_command_fine_tunes_the_shipped_model_and_keeps_a_file_that_is_no_checkpoint(glioma, phantom, tmp_path):
+    case, out = tmp_path / "cases" / "one", tmp_path / "site.glioma"
+    case.mkdir(parents=True)
+    for name in ("t1c", "flair"):
+        sitk.WriteImage(phantom.scans[name], case / f"{name}.nii")
+    write_labels(phantom.truth, case / "seg.nii")
+    command = ("train", "segment", case.parent, "--method", "network", "--steps", 2, "--out", out)
+    (mine := tmp_path / "site.glioma.checkpoint").write_text("mine")
+    assert "no checkpoint" in glioma(*command, code=2).err
+    assert mine.read_text() == "mine"
+    mine.unlink()
+
+    glioma(*command)
+    tuned, shipped = load_segmentation_model(path=out), load_segmentation_model("network")
+    assert tuned.training["cases"] == [*shipped.training["cases"], "one"]
+    assert 0 < np.abs(tuned.arrays["stem/bias"] - shipped.arrays["stem/bias"]).max() < 0.01
+    found = GliomaLib.segment(case, model=out).labels().image
+    assert dice(*(sitk.GetArrayFromImage(image) > 0 for image in (found, phantom.truth.image))) > 0.85
