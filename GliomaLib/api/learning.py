@@ -15,7 +15,6 @@ from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.segmentation.models import SegmentationModel, save_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings
 from GliomaLib.workflows import training
-from GliomaLib.workflows.growth_pairs import evaluate_on_pairs, train_on_pairs
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,7 +160,7 @@ def train_growth(
     -------
     Model
     """
-    return Model(train_on_pairs(as_path(pairs), recipes, choose, checks, progress)[0])
+    return Model(training.train_on_pairs(as_path(pairs), recipes, choose, checks, progress)[0])
 
 
 @one_blas_thread()
@@ -190,4 +189,6 @@ def evaluate_growth(
     Table
         Each model's mean F-measure and recurrence coverage.
     """
-    return Table(evaluate_on_pairs(as_path(pairs), recipes, Output.of(out, overwrite), choose, checks, progress)[0])
+    return Table(
+        training.evaluate_on_pairs(as_path(pairs), recipes, Output.of(out, overwrite), choose, checks, progress)[0]
+    )

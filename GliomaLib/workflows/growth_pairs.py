@@ -2,24 +2,21 @@
 
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.labels import LabelMap, LabelNames
-from GliomaLib.core.progress import Progress, quiet, span
+from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.roles import Role
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.evaluation.summaries import Rows
-from GliomaLib.growth.cdm.model import CdmModel
-from GliomaLib.growth.cdm.training import Pair, Recipe, train_cdm
+from GliomaLib.growth.cdm.training import Pair
 from GliomaLib.growth.checks import check_pair_aligned
 from GliomaLib.growth.patient import Patient, growing_mask
 from GliomaLib.imaging.cases import find_label_file, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
-from GliomaLib.imaging.outputs import Output, whole_file
+from GliomaLib.imaging.outputs import whole_file
 from GliomaLib.imaging.tables import Row, read_table, with_row
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
@@ -33,23 +30,6 @@ def read_pairs(table: Path, progress: Progress = quiet, checks: bool = True) -> 
     if not rows:
         raise GliomaError(f"The table {table} has no pairs. Add a row for each.")
     return in_threads(lambda row: _read_pair(row, checks), rows, progress, "Reading pairs")
-
-
-def train_on_pairs(
-    table: Path, recipes: Sequence[Recipe], choose: bool, checks: bool, progress: Progress = quiet
-) -> tuple[CdmModel, list[Pair]]:
-    pairs = read_pairs(table, span(progress, 0, 0.5), checks)
-    return train_cdm(pairs, recipes, choose, span(progress, 0.5, 1)), pairs
-
-
-def evaluate_on_pairs(
-    table: Path, recipes: Sequence[Recipe], out: Output, choose: bool, checks: bool, progress: Progress = quiet
-) -> tuple[Rows, Rows, Rows]:
-    """The summary, the t-tests and what the learned CDM prefers."""
-    from GliomaLib.evaluation.growth import evaluate_growth
-
-    pairs = read_pairs(table, span(progress, 0, 0.1), checks)
-    return evaluate_growth(pairs, recipes, Output.of(out, inputs=[table]), choose, span(progress, 0.1, 1))
 
 
 def _read_pair(row: Row, checks: bool) -> Pair:

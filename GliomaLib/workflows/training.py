@@ -1,13 +1,16 @@
-"""Training a segmentation model of any method, and scoring one."""
+"""Training and scoring models: segmentation of any method, and growth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.summaries import Rows
+from GliomaLib.growth.cdm.model import CdmModel
+from GliomaLib.growth.cdm.training import Pair, Recipe, train_cdm
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import LabelledCase
@@ -16,6 +19,7 @@ from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_m
 from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
 from GliomaLib.segmentation.random_forest.training import train_random_forest
+from GliomaLib.workflows.growth_pairs import read_pairs
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,20 @@ def score_segmentation(
     summary = evaluate_segmentation(cases, trainer, folds, out, theta, contrasts, progress)
     optimistic = f"The model was trained on {len(seen)} of these cases, so it scores better here than on new ones."
     return summary, (Caveat("seen-in-training", optimistic),) if seen else ()
+
+
+def train_on_pairs(
+    table: Path, recipes: Sequence[Recipe], choose: bool, checks: bool, progress: Progress = quiet
+) -> tuple[CdmModel, list[Pair]]:
+    pairs = read_pairs(table, span(progress, 0, 0.5), checks)
+    return train_cdm(pairs, recipes, choose, span(progress, 0.5, 1)), pairs
+
+
+def evaluate_on_pairs(
+    table: Path, recipes: Sequence[Recipe], out: Output, choose: bool, checks: bool, progress: Progress = quiet
+) -> tuple[Rows, Rows, Rows]:
+    """The summary, the t-tests and what the learned CDM prefers."""
+    from GliomaLib.evaluation.growth import evaluate_growth
+
+    pairs = read_pairs(table, span(progress, 0, 0.1), checks)
+    return evaluate_growth(pairs, recipes, Output.of(out, inputs=[table]), choose, span(progress, 0.1, 1))

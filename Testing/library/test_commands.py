@@ -32,7 +32,20 @@ def test_the_demo_segments_grows_and_reports(glioma, tmp_path):
 def test_segment_gives_the_librarys_voxels_from_a_folder_or_a_stack(
     glioma, phantom, phantom_folder, phantom_labels, tmp_path
 ):
-    glioma("segment", phantom_folder, "--out", tmp_path / "a.nii.gz", "--probability", tmp_path / "p.nrrd")
+    extras = [
+        "--probability",
+        tmp_path / "p.nrrd",
+        "--save-mask",
+        tmp_path / "m.nii",
+        "--save-aligned",
+        tmp_path / "1mm",
+    ]
+    glioma("segment", phantom_folder, "--out", tmp_path / "a.nii.gz", *extras)
+    brain = phantom.truth.grid.sample(phantom.scans["t1"]) > 0
+    assert dice(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "m.nii")) > 0, brain) > 0.99
+    for name, image in phantom.scans.items():
+        aligned = phantom.truth.grid.sample(sitk.ReadImage(tmp_path / "1mm" / f"{name}.nii.gz"))
+        assert np.corrcoef(aligned[brain], phantom.truth.grid.sample(image)[brain])[0, 1] > 0.99
     assert same_voxels(read_labels(tmp_path / "a.nii.gz"), phantom_labels)
     above = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "p.nrrd")) > np.float32(phantom_labels.provenance.theta)
     assert np.array_equal(above, phantom_labels.mask(*PART_ROLES))

@@ -16,7 +16,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.growth import TABLES
 from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.outputs import LEDGER, Output
-from GliomaLib.workflows import growth_pairs
+from GliomaLib.workflows import training
 from support.data import ROOT
 from support.label_maps import CORE, automatic, measured, saved
 
@@ -83,7 +83,7 @@ def inputs(tmp_path_factory):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_output_is_checked_before_the_work(glioma, inputs, tmp_path, monkeypatch, command):
-    monkeypatch.setattr(growth_pairs, "read_pairs", lambda *_: [SimpleNamespace(patient_id=name) for name in "ab"])
+    monkeypatch.setattr(training, "read_pairs", lambda *_: [SimpleNamespace(patient_id=name) for name in "ab"])
     monkeypatch.setattr("GliomaLib.workflows.batch.SegmentOptions.model", lambda _: SimpleNamespace(method="context"))
     for number, name in enumerate(COMMANDS[command].split()):
         for state in STATES:

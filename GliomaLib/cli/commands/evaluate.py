@@ -74,7 +74,7 @@ def run_segment(arguments: argparse.Namespace) -> None:
 
 
 def run_growth(arguments: argparse.Namespace) -> None:
-    from GliomaLib.workflows.growth_pairs import evaluate_on_pairs
+    from GliomaLib.workflows.training import evaluate_on_pairs
 
     recipes, out = learning_options.recipes(arguments), options.output(arguments)
     with progress_bar() as progress:

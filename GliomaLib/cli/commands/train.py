@@ -36,7 +36,7 @@ def run_segment(arguments: argparse.Namespace) -> None:
 
 def run_growth(arguments: argparse.Namespace) -> None:
     from GliomaLib.growth.cdm.training import information_gains
-    from GliomaLib.workflows.growth_pairs import train_on_pairs
+    from GliomaLib.workflows.training import train_on_pairs
 
     out = options.output(arguments).checked(_SUFFIX)
     with progress_bar() as progress:
