@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
-from scipy import ndimage
 
 from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.filters import WeightedMeans, gaussian
@@ -59,7 +59,7 @@ def midsagittal_plane(values: np.ndarray, brain: np.ndarray) -> Plane:
         return Plane(normal, float(normal @ centre + pose[2]))
 
     def asymmetry(pose: np.ndarray) -> float:
-        there = ndimage.map_coordinates(smooth, plane(pose).mirror(points).T, order=1)
+        there = scipy.ndimage.map_coordinates(smooth, plane(pose).mirror(points).T, order=1)
         return float(np.sqrt(np.abs(here - there) + 1e-3).mean())  # The root keeps a lesion from steering.
 
     best = min((np.array([tilt, turn, 0.0]) for tilt in range(-8, 9, 4) for turn in range(-12, 13, 4)), key=asymmetry)

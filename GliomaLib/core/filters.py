@@ -90,13 +90,14 @@ class WeightedMeans:
         return gaussian(array * self.weights, sigma) / self.density(sigma)
 
 
-def _components(mask: np.ndarray) -> np.ndarray:
-    """Numbers from 1 for the face-connected parts of a 2D or 3D mask. By ITK, since SciPy is slow to import."""
-    return sitk.GetArrayFromImage(sitk.ConnectedComponent(sitk.GetImageFromArray(mask.astype(np.uint8))))
+def connected_pieces(mask: np.ndarray) -> tuple[np.ndarray, int]:
+    """The face-connected pieces of a 2D or 3D mask, numbered from 1, and their count. SciPy is slow to import."""
+    pieces = sitk.GetArrayFromImage(sitk.ConnectedComponent(sitk.GetImageFromArray(mask.astype(np.uint8))))
+    return pieces, int(pieces.max())
 
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:
-    background = _components(np.pad(~mask, 1, constant_values=True))
+    background, _ = connected_pieces(np.pad(~mask, 1, constant_values=True))
     return np.asarray(background != background.flat[0])[(slice(1, -1),) * mask.ndim]
 
 
@@ -109,7 +110,7 @@ def fill_holes_by_slice(mask: np.ndarray) -> np.ndarray:
 def largest_component(mask: np.ndarray) -> np.ndarray:
     if not mask.any():
         return mask
-    components = _components(mask)
+    components, _ = connected_pieces(mask)
     return np.asarray(components == np.bincount(components[mask]).argmax())
 
 

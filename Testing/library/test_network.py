@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from GliomaLib.core import threads
 from GliomaLib.errors import GliomaError
+from GliomaLib.segmentation.cleanup import near_misses
 from GliomaLib.segmentation.models import load_segmentation_model, save_segmentation_model
 from GliomaLib.segmentation.network import cleanup, learning
 from GliomaLib.segmentation.network.architecture import BLOCK, REGIONS, layers
@@ -29,7 +30,7 @@ def ball(shape, centre, radius):
 @pytest.mark.parametrize("name", ["stem", "down8", "up2_1", "rough"])
 def test_a_layer_equals_a_plain_convolution_with_batch_normalization(model, name):
     layer = layers(model.widths)[name]
-    tensor = np.random.default_rng(0).normal(size=(4, 6, 8, layer.inputs)).astype(np.float32)
+    tensor = np.random.default_rng(0).normal(size=(6, 10, 8, layer.inputs)).astype(np.float32)
     stored = {
         key.split("/")[1]: array.astype(float) for key, array in model.arrays.items() if key.startswith(f"{name}/")
     }
@@ -54,7 +55,7 @@ def test_packing_keeps_every_voxel_and_says_where_there_is_data():
     volumes[1, 2:] = 0
     brain = np.ones(volumes.shape[1:], bool)
     brain[:, :, 0] = False
-    inputs = packed([None, volumes[0], None, volumes[1]], brain)
+    inputs = packed([None, volumes[0], None, volumes[1]], brain, (2, 3, 4))
     np.testing.assert_array_equal(from_blocks(inputs[..., :32].reshape(2, 3, 4, 4, BLOCK))[1::2], volumes)
     np.testing.assert_array_equal(from_blocks(in_blocks(volumes)), volumes)
     assert inputs[0, 0, 0, 32:].tolist() == [0, 1, 0, 1, 0.5]
@@ -111,9 +112,9 @@ def test_a_lesion_stays_if_enough_of_it_is_confident_and_otherwise_is_a_near_mis
     sure, faint, speck = (ball(shape, (20, 20, x), radius) for x, radius in ((20, 8), (60, 10), (100, 2)))
     probability = (0.99 * sure + 0.7 * faint + 0.99 * speck).astype(np.float32)
     probability[20, 21, 62] = 0.8
-    kept = cleanup.confident_lesions(probability)
+    kept = cleanup.keep_confident_lesions(probability)
     np.testing.assert_array_equal(kept > 0, sure)
-    [(voxel, peak)] = cleanup.near_misses(probability, kept)
+    [(voxel, peak)] = near_misses(probability, kept)
     assert (voxel.tolist(), peak) == ([20, 21, 62], pytest.approx(0.8))
 
 

@@ -1,42 +1,21 @@
-"""From the network's probabilities to the field that θ thresholds and the part that names each voxel."""
+"""From the network's probabilities to lesions and their parts. The numbers were tuned on held-out patients."""
 
 import numpy as np
-from scipy import ndimage
 
-from GliomaLib.core.filters import over_cube
+from GliomaLib.segmentation.cleanup import LesionFilter
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
-_NEGLIGIBLE, _LIKELY, _CONFIDENT = 0.02, 0.4, 0.9
-MIN_CONFIDENT_MM3 = 150
-MIN_ENHANCING_MM3 = 50
-_MIN_NEAR_MISS_MM3 = 50
-
-
-def confident_lesions(probability: np.ndarray) -> np.ndarray:
-    """Keep a connected piece, with its surroundings, if enough of it is confident."""
-    pieces, count = ndimage.label(probability > _LIKELY)
-    kept = (np.bincount(pieces[probability > _CONFIDENT], minlength=count + 1) >= MIN_CONFIDENT_MM3)[pieces]
-    near_dropped = over_cube((pieces > 0) & ~kept, np.maximum, 5) & ~kept
-    return np.asarray(probability * (over_cube(kept, np.maximum, 11) & ~near_dropped & (probability > _NEGLIGIBLE)))
-
-
-def near_misses(probability: np.ndarray, kept: np.ndarray) -> list[tuple[np.ndarray, float]]:
-    """The peak voxel and probability of each sizeable piece that `confident_lesions` dropped, likeliest first."""
-    pieces, _ = ndimage.label((probability > _LIKELY) & (kept == 0))
-    found = []
-    for number, box in enumerate(ndimage.find_objects(pieces), 1):
-        inside = probability[box] * (pieces[box] == number)
-        if np.count_nonzero(inside) >= _MIN_NEAR_MISS_MM3:
-            peak = np.add(np.unravel_index(inside.argmax(), inside.shape), [part.start for part in box])
-            found.append((peak, float(inside.max())))
-    return sorted(found, key=lambda miss: -miss[1])
+keep_confident_lesions = LesionFilter(confident_probability=0.9, min_confident_mm3=150)
+_CORE_PROBABILITY, _ENHANCING_PROBABILITY = 0.45, 0.4  # Given that the voxel is tumour
+_CONFIDENT_ENHANCEMENT, _MIN_CONFIDENT_ENHANCEMENT_MM3 = 0.8, 30
 
 
 def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
-    """Each voxel's part, supposing that it is tumour."""
+    """Label each voxel with the part that it would be if it were tumour, so that θ never changes a part."""
     whole, core, enhancing = regions
     possible = probability > 0
-    enhances = possible & (enhancing > 0.5 * whole)
-    if np.count_nonzero(enhances & (enhancing > _CONFIDENT)) < MIN_ENHANCING_MM3:
-        enhances[:] = False
-    return np.select([~possible, enhances, core > 0.5 * whole], [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
+    enhances = possible & (enhancing > _ENHANCING_PROBABILITY * whole)
+    if np.count_nonzero(enhances & (enhancing > _CONFIDENT_ENHANCEMENT)) < _MIN_CONFIDENT_ENHANCEMENT_MM3:
+        enhances[:] = False  # Enhancement that is nowhere confident is a vessel or partial volume.
+    in_core = core > _CORE_PROBABILITY * whole
+    return np.select([~possible, enhances, in_core], [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)

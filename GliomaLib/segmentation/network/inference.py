@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.filters import Box, over_cube
+from GliomaLib.core.filters import Box, bounding_box, connected_pieces, over_cube
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.network.architecture import COARSEST_MM, REGIONS, TRUNK_MM, Backend, refined, trunk
@@ -15,7 +14,6 @@ from GliomaLib.segmentation.network.inputs import from_blocks, normalized, packe
 _POSSIBLE, _LIKELY = 0.1, 0.3  # The trunk's probabilities at a candidate's edge and at its peak
 _MARGIN_MM = 4
 _CONTEXT_MM = 12  # The least that the second look sees around a candidate
-SECOND_LOOK = True
 
 
 class _Look:
@@ -23,9 +21,7 @@ class _Look:
 
     def __init__(self, network: Backend, contrasts: Sequence[np.ndarray | None], brain: np.ndarray) -> None:
         self.network = network
-        inputs = packed(contrasts, brain)
-        self.inputs = np.zeros((*(_whole_blocks(length) // 2 for length in brain.shape), inputs.shape[3]), np.float32)
-        self.inputs[tuple(map(slice, inputs.shape))] = inputs
+        self.inputs = packed(contrasts, brain, [_whole_blocks(length) // 2 for length in brain.shape])
         self.stem = network.layer("stem", self.inputs)
         self.features = trunk(network, self.stem)
 
@@ -51,9 +47,7 @@ def region_probabilities(
     regions = np.zeros((REGIONS, *map(_whole_blocks, brain.shape)), np.float32)
     for box in _candidates(look.rough()):
         at1 = _scaled(box, TRUNK_MM)
-        mean = look.fine(box)
-        if SECOND_LOOK:
-            mean = (mean + _second_look(network, contrasts, brain, at1)) / 2
+        mean = (look.fine(box) + _second_look(network, contrasts, brain, at1)) / 2
         target = regions[(slice(None), *at1)]
         np.maximum(target, mean, out=target)
     return regions[(slice(None), *map(slice, brain.shape))]
@@ -84,10 +78,10 @@ def _whole_blocks(length: int) -> int:
 
 def _candidates(rough: np.ndarray) -> list[Box]:
     """Boxes of the trunk's voxels, each around a group of places that may be tumour."""
-    pieces, count = ndimage.label(rough > _POSSIBLE)
+    pieces, count = connected_pieces(rough > _POSSIBLE)
     likely = (np.bincount(pieces[rough > _LIKELY], minlength=count + 1) > 0)[pieces]
-    groups, _ = ndimage.label(over_cube(likely, np.maximum, 2 * _MARGIN_MM // TRUNK_MM + 1))
-    return list(ndimage.find_objects(groups))
+    groups, count = connected_pieces(over_cube(likely, np.maximum, 2 * _MARGIN_MM // TRUNK_MM + 1))
+    return [bounding_box(groups == number) for number in range(1, count + 1)]
 
 
 def _scaled(box: Box, factor: int) -> Box:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from GliomaLib.core.filters import over_cube
+from GliomaLib.core.filters import halve, over_cube
+from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.network.architecture import BLOCK, INPUTS, INTENSITIES
 
+_SLICES_PER_TASK = 2  # Few, so that they are transposed in the processor's cache
 _SAMPLE_STEP = 3  # Voxels
 _OUTLIER_SPREADS = 2.0
 _CLIPPING_ROUNDS = 3
@@ -21,11 +23,13 @@ def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
     values = scan[sample][brain[sample]]
     measured = values[values != 0]
     median, spread = _healthy_level(measured)
-    result = (scan - np.float32(median)) / np.float32(spread)
-    result /= 1 + np.abs(result) / np.float32(_SATURATION_SPREADS)
-    result[result == 0] = 1e-3
-    result *= brain if len(measured) >= _FULL_COVERAGE * len(values) else brain & _imaged(scan)
-    return np.asarray(result)
+    has_data = brain if len(measured) >= _FULL_COVERAGE * len(values) else brain & _imaged(scan)
+    spreads = (scan[has_data] - np.float32(median)) / np.float32(spread)
+    spreads /= 1 + np.abs(spreads) / np.float32(_SATURATION_SPREADS)
+    spreads[spreads == 0] = 1e-3
+    result = np.zeros(scan.shape, np.float32)
+    result[has_data] = spreads
+    return result
 
 
 def _healthy_level(values: np.ndarray) -> tuple[float, float]:
@@ -43,16 +47,28 @@ def _imaged(scan: np.ndarray) -> np.ndarray:
     return over_cube(over_cube(scan != 0, np.maximum, _LARGEST_DARK_SPOT_MM), np.minimum, _LARGEST_DARK_SPOT_MM)
 
 
-def packed(contrasts: Sequence[np.ndarray | None], brain: np.ndarray) -> np.ndarray:
-    """The network's input (z, y, x, channel) at 2 mm, from normalized 1 mm arrays with even sides."""
-    planes = np.zeros((INPUTS, *(side // 2 for side in brain.shape)), np.float32)
-    for index, contrast in enumerate(contrasts):
-        if contrast is not None:
-            block = planes[index * BLOCK : (index + 1) * BLOCK]
-            block.reshape(2, 2, 2, *planes.shape[1:])[:] = _by_corner(contrast)
-            planes[INTENSITIES + index] = (block != 0).any(axis=0)
-    planes[-1] = np.ascontiguousarray(_by_corner(brain)).sum(axis=(0, 1, 2), dtype=np.uint8) / np.float32(BLOCK)
-    return np.moveaxis(planes, 0, -1)
+def packed(contrasts: Sequence[np.ndarray | None], brain: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """The network's input (z, y, x, channel) at 2 mm, from normalized 1 mm arrays with even sides.
+
+    `shape` is that of the result, which is zero beyond the arrays.
+    """
+    inputs = np.zeros((*shape, INPUTS), np.float32)
+    depth, height, width = (side // 2 for side in brain.shape)
+
+    def pack(first: int) -> None:
+        last = min(first + _SLICES_PER_TASK, depth)
+        slab = slice(2 * first, 2 * last)
+        planes = np.zeros((INPUTS, last - first, height, width), np.float32)
+        for index, contrast in enumerate(contrasts):
+            if contrast is not None:
+                block = planes[index * BLOCK : (index + 1) * BLOCK]
+                block.reshape(2, 2, 2, *planes.shape[1:])[:] = _by_corner(contrast[slab])
+                planes[INTENSITIES + index] = (block != 0).any(axis=0)
+        planes[-1] = halve(brain[slab])
+        inputs[first:last, :height, :width] = np.moveaxis(planes, 0, -1)
+
+    in_threads(pack, range(0, depth, _SLICES_PER_TASK))
+    return inputs
 
 
 def _by_corner(array: np.ndarray) -> np.ndarray:

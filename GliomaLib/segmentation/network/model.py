@@ -12,8 +12,9 @@ from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array
+from GliomaLib.segmentation.cleanup import near_misses
 from GliomaLib.segmentation.network.architecture import layers
-from GliomaLib.segmentation.network.cleanup import confident_lesions, label_parts, near_misses
+from GliomaLib.segmentation.network.cleanup import keep_confident_lesions, label_parts
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling, tumour_fraction
@@ -77,7 +78,7 @@ class NetworkModel:
             return Prediction(probability, probability > 0, parts, contrasts)
         box = bounding_box(regions[0] > 0, self.relabeling.cube)
         smoothed = tumour_fraction(regions[0][box], brain[box], self.relabeling.cube)
-        probability[box] = confident_lesions(smoothed)
+        probability[box] = keep_confident_lesions(smoothed)
         if parts is not None:
             parts[box] = label_parts(regions[(slice(None), *box)], probability[box])
         corner = [part.start for part in box]

@@ -1,13 +1,11 @@
 """The network's layers in NumPy, so that prediction needs nothing that Slicer does not bundle."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from GliomaLib.core.threads import in_threads
 from GliomaLib.imaging.model_files import Arrays, under
+from GliomaLib.segmentation.network import winograd
 from GliomaLib.segmentation.network.architecture import BATCH_NORM_EPSILON, layers
-
-_VOXELS_PER_TASK = 3000  # Fixed, so that the result does not depend on the number of threads
 
 
 class NumpyNetwork:
@@ -15,25 +13,30 @@ class NumpyNetwork:
 
     def __init__(self, widths: tuple[int, ...], arrays: Arrays) -> None:
         self._layers = layers(widths)
-        self._weights = {name: _folded(under(name, arrays)) for name in self._layers}
+        self._weights = {}
+        for name, layer in self._layers.items():
+            weight, bias = _folded(under(name, arrays))
+            self._weights[name] = winograd.transformed_kernel(weight) if layer.side == 3 else weight, bias
 
     def layer(self, name: str, tensor: np.ndarray) -> np.ndarray:
         layer, (weight, bias) = self._layers[name], self._weights[name]
         stride = 2 if layer.side == 2 else 1
         result = np.empty((*(length // stride for length in tensor.shape[:3]), layer.outputs), np.float32)
-        source = np.pad(tensor, [(1, 1)] * 3 + [(0, 0)]) if layer.side == 3 else tensor
-        windows = sliding_window_view(source, (layer.side,) * 3, (0, 1, 2))[::stride, ::stride, ::stride]
-        windows = np.moveaxis(windows, 3, -1)
-        step = max(_VOXELS_PER_TASK // result[0, ..., 0].size, 1)
 
         def convolve(first: int) -> None:
-            rows = result[first : first + step].reshape(-1, layer.outputs)
-            np.matmul(windows[first : first + step].reshape(len(rows), -1), weight, out=rows)
-            rows += bias
+            slab = result[first : first + winograd.TILE]
+            if layer.side == 3:
+                product = winograd.convolved_slab(tensor, first, weight)
+            else:
+                slices = tensor[stride * first : stride * (first + len(slab))]
+                blocks = slices.reshape(len(slab), stride, slab.shape[1], stride, slab.shape[2], -1)
+                product = blocks.transpose(0, 2, 4, 1, 3, 5).reshape(-1, len(weight)) @ weight
+            np.add(product.reshape(slab.shape), bias, out=slab)
             if layer.activated:
-                np.maximum(rows, 0, out=rows)
+                np.maximum(slab, 0, out=slab)
 
-        in_threads(convolve, range(0, len(result), step))
+        # The slabs are the same for any number of threads, and so is the result.
+        in_threads(convolve, range(0, len(result), winograd.TILE))
         return result
 
     def doubled(self, tensor: np.ndarray) -> np.ndarray:
@@ -42,7 +45,7 @@ class NumpyNetwork:
 
 def _folded(stored: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """A layer's matrix (input, output) and bias, with its batch normalization multiplied in."""
-    weight, bias = stored["weight"].astype(np.float32).T, stored["bias"]
+    weight, bias = stored["weight"].T.astype(np.float32, order="C"), stored["bias"]
     if "scale" not in stored:
         return weight, bias
     gain = stored["scale"] / np.sqrt(stored["variance"] + np.float32(BATCH_NORM_EPSILON))

@@ -54,8 +54,8 @@ def _augmented_patch(examples: Sequence[Example], side: int, random: np.random.G
 
 
 def _lesson(patch: Patch) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    inputs = torch.from_numpy(packed(list(patch.contrasts.numpy()), patch.brain.numpy() > 0))
     targets = torch.from_numpy(in_blocks(patch.regions.numpy()))
+    inputs = torch.from_numpy(packed(list(patch.contrasts.numpy()), patch.brain.numpy(), targets.shape[:3]))
     known = torch.ones(targets.shape[:-1])
     if not patch.has_parts:
         # What is no tumour is no core, and what is nowhere bright after contrast agent does not enhance.
