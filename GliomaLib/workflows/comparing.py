@@ -86,12 +86,21 @@ def compare_visits(earlier: Visit, later: Visit, progress: Progress = quiet) -> 
         for visit, provenance in zip(("Earlier study", "Later study"), provenances, strict=True)
         for warning in provenance.warnings
     ]
+    warnings += _made_differently(*provenances)
     made = Provenance(Origin.AUTOMATIC, f"Change between two visits, Glioma {__version__}").warned(unseen + warnings)
 
     has_core = "core" in size.volumes and size.volumes["core"].earlier + size.volumes["core"].later > 0
     changes = _change_map(earlier.labels, moved, CORE_ROLES if has_core else TUMOUR_ROLES, made)
     region = "core" if has_core else "whole tumour"
     return Comparison(size, changes, region, moved, (fixed, _moved(moving, back)), provenances, not unseen)
+
+
+def _made_differently(earlier: Provenance, later: Provenance) -> list[Caveat]:
+    if not (earlier.method and later.method) or (earlier.method, earlier.theta) == (later.method, later.theta):
+        return []
+    what = "at different θ" if earlier.method == later.method else "by different methods"
+    message = f"The two segmentations were made {what}, which alone can change their sizes. Make both in the same way."
+    return [Caveat("made-differently", message)]
 
 
 def _change_map(earlier: LabelMap, later: LabelMap, roles: tuple[Role, ...], provenance: Provenance) -> LabelMap:
