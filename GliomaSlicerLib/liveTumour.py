@@ -55,6 +55,11 @@ class LiveTumour(LiveSegments):
             "source": asdict(field.source),
             "notes": field.notes,
             "warnings": [asdict(warning) for warning in field.warnings],
+            # As voxel indices of the field, which stay right when the segmentation is moved.
+            "nearMisses": [
+                (Grid.of(field.probability).indices(np.array(point)).tolist(), float(confidence))
+                for point, confidence in field.near_misses
+            ],
             "checks": checks,
             "hasParts": field.parts is not None,
         }
@@ -133,12 +138,14 @@ class LiveTumour(LiveSegments):
         if not self.canSlide():
             return []
         (editGrid, edits), field = self._edits(), gridOfVolume(self.field)
-        decided = maskOn(field, None if edits is None else (edits > 0, editGrid))
+        edited = None if edits is None else (edits > 0, editGrid)
+        decided = maskOn(field, edited).copy()
         if (removed := self._removed()) is not None:
             decided |= removed
         inWorld = field.moved(toWorld(linearParent(self.node)))
         nearMisses = [
             (inWorld.points(np.array(index)).tolist(), confidence)
             for index, confidence in self.state.get("nearMisses", ())
+            if not maskOn(field.crop(tuple(slice(round(at), round(at) + 1) for at in index)), edited).any()
         ]
         return doubtful_places(slicer.util.arrayFromVolume(self.field), inWorld, nearMisses, decided)

@@ -12,7 +12,7 @@ from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.segmentation.field import Source, TumourField
 from support.shapes import ellipsoid
 
-MAIN, STRAY, UNSURE = (30, -8, 22), (-30, 20, 10), (0, -40, 0)
+MAIN, STRAY, UNSURE, MISSED = (30, -8, 22), (-30, 20, 10), (0, -40, 0), (-20, 45, -15)
 WARNING = Caveat("partial-brain", "FLAIR covers 67% of the brain.")
 
 
@@ -25,7 +25,7 @@ def field(phantom):
     probability = np.where(probability > 0.02, probability, 0).astype(np.float32)
     parts = np.where(ellipsoid(grid, 8, MAIN), 3, 2).astype(np.uint8)
     source = Source("context", ("flair",))
-    return TumourField(grid.image(probability), grid.image(parts), grid, 0.5, source, (), (WARNING,))
+    return TumourField(grid.image(probability), grid.image(parts), grid, 0.5, source, (), (WARNING,), ((MISSED, 0.7),))
 
 
 @pytest.fixture
@@ -93,10 +93,15 @@ def test_undo_takes_a_removal_back_at_every_theta(user, host, node, field):
     assert user.panel.live.provenance().origin is Origin.AUTOMATIC
 
 
-def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, node):
+def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, node, field):
+    user.click("nextPlace")
+    assert np.allclose(ring(slicer), MISSED, atol=0.01)
+    assert user.ui.placeLabel.text == "1 of 3: a possible lesion that was left out (confidence 70%)."
+    user.paint(node, Role.OEDEMA, ellipsoid(field.grid, 3, MISSED))
+    assert [place.left_out for place in user.panel.logic.doubtfulPlaces(node)] == [False, False]
     user.click("nextPlace")
     assert np.allclose(ring(slicer), UNSURE, atol=2)
-    assert user.ui.placeLabel.text.startswith("1 of 2: the extent is uncertain")
+    assert user.ui.placeLabel.text.startswith("2 of 3: the extent is uncertain")
     user.click("nextPlace")
     assert np.allclose(ring(slicer), STRAY, atol=7)
     user.click("nextPlace")
@@ -174,9 +179,10 @@ def test_a_tumour_that_the_later_scan_does_not_show_is_not_assessable(user, slic
     top = int(field.grid.indices(np.array([MAIN]))[0, 0])
     sitk.WriteImage(phantom.scans["flair"][:, :, :top], tmp_path / "flair.nii")
     user.ui.flairSelector.setCurrentNode(user.load(tmp_path, "flair")["flair"])
-    user.panel.logic.segmentTask().finished(field)
+    user.panel.logic.segmentTask().finished(field).setLevel(0.6)
     user.ui.earlierSegmentationSelector.setCurrentNode(node)
     user.click("compare")
     assert user.table("Follow-up")[0]["Change"] == "not assessable"
     assert any("not assessable" in row["Warning"] for row in user.table("Follow-up"))
+    assert "made at different θ" in user.ui.changeWarningLabel.text
     assert "not assessable" in user.ui.changeWarningLabel.text

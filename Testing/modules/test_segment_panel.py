@@ -267,10 +267,12 @@ def test_no_tumour_is_said(user, tmp_path):
 
 
 def test_the_mask_the_aligned_contrasts_and_the_probability_can_be_shown(user, slicer, views, phantom_folder):
-    user.segment(phantom_folder, "t1c", "flair")
+    user.segment(phantom_folder, "t1c", "flair").GetDisplayNode().SetVisibility(False)
     plain = views.pixels("Red")
     user.ui.probabilityCheckBox.click()
-    assert np.abs(views.pixels("Red") - plain).max() > 60
+    coloured = views.pixels("Red")
+    red, _, blue = coloured[np.ptp(coloured, axis=-1) > 60].T
+    assert np.median(red - blue) > 100  # Most of it is sure, and so hot.
     user.ui.probabilityCheckBox.click()
     assert np.array_equal(views.pixels("Red"), plain)
     user.click("preparation")

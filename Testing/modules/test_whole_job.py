@@ -131,11 +131,14 @@ def test_exports_have_the_fixed_values_and_obey_the_overwrite_rule(user, host, s
     assert (entry.GetTypeObject().GetCodeValue(), entry.GetRegionObject().GetCodeMeaning()) == ("79654002", "Brain")
 
 
-def test_a_dicom_seg_lies_on_its_series_and_says_truly_how_it_was_made(user, host, slicer, phantom, tmp_path):
+def test_a_dicom_seg_lies_on_its_series_and_says_truly_how_it_was_made(
+    user, host, slicer, phantom, phantom_folder, tmp_path
+):
     from GliomaSlicerLib.segments import labelsOf, tagOf
 
     files = write_series(phantom.scans["flair"], tmp_path / "flair", **SERIES_TAGS["flair"])
-    volume = host.load_dicom(files, "3: AX")
+    volume = user.load(phantom_folder, "flair")["flair"]
+    host.import_dicom(files, volume)
     node = user.apply(tmp_path)
     assert user.panel.live.source.frame == frame_digest(pydicom.dcmread(files[0]).FrameOfReferenceUID)
     own = node.GetSegmentation().AddEmptySegment("mine")

@@ -6,7 +6,7 @@ For CTK and qMRML classes, test_extension.py checks that each is a property, slo
 # Class: (base, properties, methods, signals)
 QT = {
     "QObject": (None, "objectName", "blockSignals children property isWidgetType findChild findChildren", ""),
-    "QWidget": ("QObject", "enabled visible toolTip", "layout setLayout show", ""),
+    "QWidget": ("QObject", "enabled visible toolTip minimumWidth", "layout setLayout show", ""),
     "QLayout": ("QObject", "", "addWidget", ""),
     "QVBoxLayout": ("QLayout", "", "", ""),
     "QLabel": ("QWidget", "text", "", ""),

@@ -1,6 +1,7 @@
 """The scene, the application's logics and module loading."""
 
 import ast
+import colorsys
 import importlib
 import importlib.util
 import os
@@ -139,6 +140,8 @@ class Host:
             self.logic.SetModuleLogic(name, logic)
             logic.SetMRMLScene(scene)
             setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+        scene.AddObserver(scene.EndCloseEvent, lambda caller, event: _add_cold_to_hot(scene), -100.0)
+        _add_cold_to_hot(scene)
         slicer.modules.sequences.showSequenceBrowser = Recorder(self.calls, "showSequenceBrowser").showSequenceBrowser
 
     def _make_application(self, folder):
@@ -219,13 +222,11 @@ class Host:
             str(path), name or Path(path).name.split(".")[0], int(labelmap)
         )
 
-    def load_dicom(self, files, name):
-        """As the DICOM module does: the volume knows its instances, and the database their files."""
-        volume = self.load_volume(files[0], name)
+    def import_dicom(self, files, volume):
+        """As the DICOM module leaves things: the volume knows its instances, and the database their files."""
         instances = {str(pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID): file for file in files}
         self.dicom_files |= instances
         volume.SetAttribute("DICOM.instanceUIDs", " ".join(instances))
-        return volume
 
     def save_and_reopen(self, path):
         assert slicer.mrmlScene.WriteToMRB(str(path))
@@ -237,6 +238,19 @@ class Host:
 
         self.views = self.views or Views(self)
         return self.views
+
+
+def _add_cold_to_hot(scene):
+    """Slicer reads this colour table from a file, which slicer-core lacks."""
+    if scene.GetSingletonNode("FileColdToHotRainbow.txt", "vtkMRMLColorTableNode") is None:
+        table = slicer.vtkMRMLColorTableNode()
+        table.SetSingletonTag("FileColdToHotRainbow.txt")
+        table.SetTypeToUser()
+        table.SetNumberOfColors(256)
+        for index in range(256):
+            table.SetColor(index, *colorsys.hsv_to_rgb((255 - index) / 255 * 2 / 3, 1, 1), 1)
+        table.SetSaveWithScene(False)
+        scene.AddNode(table)
 
 
 class VtkMessages:

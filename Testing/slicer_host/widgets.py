@@ -91,6 +91,7 @@ class qMRMLNodeComboBox(QWidget):
         super().__init__(parent)
         self._scene = self._current = None
         self._box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self._box.setMinimumContentsLength(30)  # In Slicer it asks for the width of the longest name.
         _side_by_side(self, self._box)
         self.setEnabled(False)
 
