@@ -10,6 +10,7 @@ import numpy as np
 import slicer
 
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.roles import Role
 from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.segments import segmentMask, segmentRoles
 
@@ -18,14 +19,24 @@ def signature(node: Node) -> str:
     """A hash of each segment's or label's voxel count and centre. Saving, cropping and reordering do not change it."""
     if node.IsA("vtkMRMLSegmentationNode"):
         roles, names = segmentRoles(node), sorted(node.GetSegmentation().GetSegmentIDs())
-        parts = [(name, roles.get(name), _moments(*stored)) for name in names if (stored := segmentMask(node, name))]
+        parts = [
+            (name, _roleText(roles.get(name)), _moments(*stored))
+            for name in names
+            if (stored := segmentMask(node, name))
+        ]
     else:
         array = slicer.util.arrayFromVolume(node) if node.GetImageData() else np.zeros(0)
         parts = [
-            (str(value), None, _moments(array == value, gridOfVolume(node)))
+            (str(value), _roleText(None), _moments(array == value, gridOfVolume(node)))
             for value in np.unique(array[array > 0])[:32]
         ]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    text = ", ".join(f"({name!r}, {role}, {moments})" for name, role, moments in parts)
+    return hashlib.sha256(f"[{text}]".encode()).hexdigest()
+
+
+def _roleText(role: Role | None) -> str:
+    """Spelled as in the scenes of release 0.1.0."""
+    return f"<Role.{role.name}: {(role.title, role.colour, role.slicer_code)}>" if role else "None"
 
 
 def _moments(mask: np.ndarray, grid: Grid) -> list[float]:

@@ -13,6 +13,7 @@ def test_a_stored_scene_keeps_its_segments_edits_diameters_and_sliders(user, sli
     assert slicer.mrmlScene.ReadFromMRB(str(folder / "scene.mrb"), True)
     user.open("GliomaGrowth")
     assert (user.ui.sizeSlider.value, user.voxels(user.panel.live.node, Role.ADDED)) == (700, 700)
+    assert user.ui.outOfDateLabel.text == ""
     user.ui.sizeSlider.value = 99
     assert user.voxels(user.panel.live.node, Role.ADDED) == 99
 
