@@ -1,0 +1,1 @@
+"""Correcting a result by click: add, remove, cavity, and "does not enhance"."""

@@ -1,0 +1,41 @@
+"""A cavity or cyst: fluid that looks like the click, without the channels by which it joins other fluid."""
+
+import numpy as np
+from scipy import ndimage
+
+from GliomaLib.core.filters import Box, fill_holes, gaussian, over_cube
+from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
+
+REACH_MM = 50
+_TOLERANCE = 0.45  # Of the contrast between the click and healthy brain
+_LEAST_TOLERANCE_SPREADS = 0.5
+_NECK = 0.5  # A channel narrower than this share of the cavity's width is not followed.
+_CENTRE_WITHIN_MM = 8
+
+
+def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarray]:
+    """A box of the scans' coarse grid, and in it a field that is over one half in the cavity."""
+    box, click = scans.coarse_box(point, REACH_MM)
+    looks, brain = scans.coarse[(slice(None), *box)], scans.coarse_brain[box] > 0
+    z, y, x = np.ix_(*[np.arange(n) - at for n, at in zip(brain.shape, click, strict=True)])
+    distance = COARSE_MM * np.sqrt(z**2 + y**2 + x**2)
+    clicked = np.median(looks[:, brain & (distance <= 1.5 * COARSE_MM)], axis=1)
+    unlike = np.sqrt(((looks - clicked[:, None, None, None]) ** 2).mean(axis=0))
+    tolerance = max(_TOLERANCE * np.sqrt((clicked**2).mean()), _LEAST_TOLERANCE_SPREADS)
+    alike = (unlike < tolerance) & brain & (distance <= REACH_MM)
+    alike[click] = True
+    alike = fill_holes(_piece_at(alike, click))
+
+    depth = ndimage.distance_transform_edt(np.pad(alike, 1))[1:-1, 1:-1, 1:-1]
+    centre = np.unravel_index((depth * (distance <= _CENTRE_WITHIN_MM)).argmax(), depth.shape)
+    neck = _NECK * depth[centre]
+    body = _piece_at(depth > neck, centre)
+    cavity = ndimage.binary_dilation(body, np.ones((3, 3, 3), bool), int(np.ceil(neck)) + 1, alike)
+    # At the wall the intensities place the border within a voxel.
+    wall = np.clip(1 - unlike / (2 * tolerance), 0, 1) * over_cube(cavity, np.maximum)
+    return box, (np.where(cavity, np.maximum(wall, 0.75), np.minimum(wall, 0.45)) + gaussian(cavity, 0.7)) / 2
+
+
+def _piece_at(mask: np.ndarray, voxel: tuple[int | np.integer, ...]) -> np.ndarray:
+    pieces, _ = ndimage.label(mask)
+    return np.asarray(pieces == pieces[voxel])

@@ -1,0 +1,211 @@
+"""One correction, from a click to the voxels that it changes."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from GliomaLib.core.filters import Box, bounding_box, gaussian, over_cube
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.errors import GliomaError
+from GliomaLib.segmentation.corrections.cavity import cavity_around
+from GliomaLib.segmentation.corrections.extent import error_probability
+from GliomaLib.segmentation.corrections.features import candidates
+from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
+from GliomaLib.segmentation.corrections.patch import Patch
+from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
+from GliomaLib.segmentation.relabeling import OEDEMA
+
+_LIKELY = 0.5
+_LEAST_RADIUS_MM = 2.0  # A click always changes this much.
+_PARTS_CONTEXT_MM = 10
+_CRUMB = 0.25  # What a Remove cuts off goes too, if it is smaller than this share of what was removed.
+_TOUCHING = np.ones((3, 3, 3), bool)
+
+
+class Action(StrEnum):
+    """Each value is the name of the setting that asks for it."""
+
+    ADD = "add"
+    REMOVE = "remove"
+    CAVITY = "cavity_at"
+    NON_ENHANCING = "non_enhancing"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What to do, and where: LPS millimetres in the frame of the label map. NON_ENHANCING needs no point."""
+
+    action: Action
+    point: tuple[float, ...] = ()
+
+    def refused(self, reason: str) -> GliomaError:
+        left, posterior, superior = self.point
+        place = ", ".join(f"{round(mm, 1) + 0.0:g}" for mm in (-left, -posterior, superior))
+        return GliomaError(f"The point at R, A, S = {place} mm {reason}", (self.action.value,))
+
+
+def patch_for(
+    correction: Correction,
+    labels: LabelMap,
+    scans: CompactScans,
+    probability: sitk.Image | None = None,
+    protected: sitk.Image | None = None,
+) -> Patch:
+    """The voxels that a correction changes. Each input may lie on a grid of its own, and may be cropped.
+
+    Parameters
+    ----------
+    correction : Correction
+    labels : LabelMap
+        The result as it is now. Its roles say whether the tumour has parts.
+    scans : CompactScans
+        Keep it between clicks: it caches its 2 mm form.
+    probability : SimpleITK.Image, optional
+        The field that θ thresholds. Without it, the outline of `labels` stands in.
+    protected : SimpleITK.Image, optional
+        Non-zero where nothing may change, such as at hand edits.
+
+    Returns
+    -------
+    Patch
+        On the lattice of `labels`. It is empty if all that would change is protected, or is so already.
+
+    Raises
+    ------
+    GliomaError
+        For a point outside the brain, a Remove outside the tumour, an Add in tumour or in a cavity, and
+        NON_ENHANCING on a tumour without parts.
+    """
+    labels = _cropped(labels)
+    if correction.action is Action.NON_ENHANCING:
+        return _without_enhancement(labels, scans, protected)
+    _check_point(correction, labels, scans)
+    point = np.array(correction.point)
+    if correction.action is Action.CAVITY:
+        grid, region = _on_lattice(labels, scans, *cavity_around(scans, point), point)
+        region &= _free(grid, labels, protected) & _in_brain(grid, scans) & ~labels.on(grid).mask(Role.CAVITY)
+        return Patch.of(grid, region, {Role.CAVITY: region})
+
+    adding = correction.action is Action.ADD
+    found = candidates(scans, *coarse_result(labels, scans, probability), point, adding)
+    grid, region = _on_lattice(labels, scans, found.box, error_probability(found, adding), point)
+    here = labels.on(grid)
+    if adding:
+        region = _joined_to(point, grid, region & (sitk.GetArrayViewFromImage(here.image) == 0))
+        region &= _free(grid, labels, protected) & _in_brain(grid, scans)
+        return Patch.of(grid, region, _named(region, grid, labels, scans))
+    tumour = here.mask(*TUMOUR_ROLES)
+    region = _joined_to(point, grid, region & tumour)
+    return Patch.of(grid, (region | _crumbs(region, tumour)) & _free(grid, labels, protected), {})
+
+
+def coarse_result(
+    labels: LabelMap, scans: CompactScans, probability: sitk.Image | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tumour's share of each voxel of the scans' coarse grid, and its probability."""
+    tumour = scans.coarsened(labels.grid.image(labels.mask(*TUMOUR_ROLES)))
+    return tumour, gaussian(tumour, 1.0) if probability is None else scans.coarsened(probability)
+
+
+def _cropped(labels: LabelMap) -> LabelMap:
+    """Unlike `LabelMap.cropped`, this keeps the order of the axes."""
+    occupied = sitk.GetArrayViewFromImage(labels.image) != 0
+    return labels.on(labels.grid.crop(bounding_box(occupied) if occupied.any() else (slice(0, 1),) * 3))
+
+
+def _value_at(point: np.ndarray, grid: Grid, array: np.ndarray) -> int:
+    voxel = np.rint(grid.indices(point))
+    return int(array[tuple(voxel.astype(int))]) if ((voxel >= 0) & (voxel < grid.shape)).all() else 0
+
+
+def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) -> None:
+    point = np.array(correction.point)
+    role = labels.roles.get(_value_at(point, labels.grid, sitk.GetArrayViewFromImage(labels.image)))
+    if not (_value_at(point, scans.grid, scans.brain) or role in TUMOUR_ROLES):
+        raise correction.refused("is outside the brain. Choose a point inside it, or give a brain mask that holds it.")
+    if correction.action is Action.REMOVE and role not in TUMOUR_ROLES:
+        raise correction.refused("is not in the tumour. Choose a point inside the piece or bulge to remove.")
+    if correction.action is Action.ADD and role in TUMOUR_ROLES:
+        raise correction.refused("is in the tumour already. Choose a point in the middle of what was missed.")
+    if correction.action is Action.ADD and role is Role.CAVITY:
+        raise correction.refused("is in a cavity, which is no tumour. Choose a point outside it.")
+
+
+def _on_lattice(
+    labels: LabelMap, scans: CompactScans, box: Box, field: np.ndarray, point: np.ndarray
+) -> tuple[Grid, np.ndarray]:
+    """Where a coarse field is likely, and the click itself, in a box of the label map's lattice."""
+    coarse, likely = scans.coarse_grid.crop(box), field > _LIKELY
+    corners = [point - 2 * _LEAST_RADIUS_MM, point + 2 * _LEAST_RADIUS_MM]
+    if likely.any():
+        corners += list(coarse.crop(bounding_box(likely)).corners(_PARTS_CONTEXT_MM / COARSE_MM))
+    grid = labels.grid.crop(labels.grid.box_around(np.array(corners), clip=False))
+    region = grid.sample(coarse.image(field.astype(np.float32))) > _LIKELY
+    click = np.rint(grid.indices(point))
+    steps = zip(grid.shape, click, grid.spacing[::-1], strict=True)
+    z, y, x = np.ix_(*[((np.arange(n) - at) * mm).astype(np.float32) ** 2 for n, at, mm in steps])
+    return grid, region | (z + y + x <= _LEAST_RADIUS_MM**2)
+
+
+def _free(grid: Grid, labels: LabelMap, protected: sitk.Image | None) -> np.ndarray:
+    """Neither protected nor in a segment of the user's own."""
+    free = ~np.isin(grid.sample_labels(labels.image), labels.unnamed_values)
+    return free if protected is None else free & (grid.sample_labels(protected) == 0)
+
+
+def _in_brain(grid: Grid, scans: CompactScans) -> np.ndarray:
+    box = scans.grid.box_around(grid.corners())
+    return grid.sample_labels(scans.grid.crop(box).image(scans.brain[box])) > 0
+
+
+def _joined_to(point: np.ndarray, grid: Grid, region: np.ndarray) -> np.ndarray:
+    pieces, _ = ndimage.label(region, _TOUCHING)
+    return np.asarray(region & (pieces == _value_at(point, grid, pieces)))
+
+
+def _crumbs(removed: np.ndarray, tumour: np.ndarray) -> np.ndarray:
+    """The small remains that hung on `removed` alone. Those that reach the box's faces may hang on more."""
+    pieces, count = ndimage.label(tumour & ~removed, _TOUCHING)
+    small = np.bincount(pieces.ravel(), minlength=count + 1) < _CRUMB * np.count_nonzero(removed)
+    for axis in range(3):
+        small[pieces.take([0, -1], axis)] = False
+    touched = np.zeros(count + 1, bool)
+    touched[pieces[over_cube(removed, np.maximum)]] = True
+    return np.asarray((small & touched)[pieces] & tumour)
+
+
+def _has_parts(labels: LabelMap) -> bool:
+    return any(map(labels.has_role, PART_ROLES))
+
+
+def _named(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactScans) -> dict[Role, np.ndarray]:
+    if not _has_parts(labels):
+        return {Role.WHOLE: added}
+    box = scans.grid.box_around(grid.corners())
+    fine = scans.grid.crop(box)
+    tumour = fine.sample_labels(grid.image(added | labels.on(grid).mask(*TUMOUR_ROLES))) > 0
+    parts = grid.sample_labels(fine.image(parts_of(scans, box, tumour)))
+    parts[parts == 0] = OEDEMA
+    return {role: parts == value for value, role in enumerate(PART_ROLES, 1)}
+
+
+def _without_enhancement(labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
+    if not _has_parts(labels):
+        raise GliomaError(
+            "This result is the whole tumour alone, so it has no enhancing part to remove and no core to mark."
+            " For the parts, segment with T1C and a method that gives them.",
+            ("t1c", "method"),
+        )
+    grid, box = labels.grid, scans.grid.box_around(labels.grid.corners())
+    fine, tumour = scans.grid.crop(box), labels.mask(*PART_ROLES)
+    inside = fine.sample_labels(grid.image(tumour)) > 0
+    core = np.zeros(grid.shape, bool)
+    if inside.any():
+        core = grid.sample(fine.image(non_enhancing_core(scans, box, inside).astype(np.float32))) > 0
+    changed = labels.mask(Role.ENHANCING) | (labels.mask(Role.OEDEMA) & core)
+    return Patch.of(grid, changed & _free(grid, labels, protected), {Role.NECROSIS: core, Role.OEDEMA: ~core})

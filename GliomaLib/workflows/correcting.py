@@ -1,0 +1,38 @@
+"""Correcting a result by clicks."""
+
+import math
+from collections.abc import Iterable
+
+import SimpleITK as sitk
+
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.errors import GliomaError
+from GliomaLib.segmentation.corrections.correction import Action, Correction, patch_for
+from GliomaLib.segmentation.corrections.patch import Patch
+from GliomaLib.segmentation.corrections.scans import CompactScans
+
+__all__ = ["Action", "CompactScans", "Correction", "Patch", "click_at", "corrected", "patch_for"]
+
+
+def click_at(action: Action, ras: Iterable[float | str]) -> Correction:
+    """A correction at a point in RAS millimetres, as Slicer's Data Probe shows it."""
+    try:
+        point = [] if isinstance(ras, str) else [float(mm) for mm in ras]
+    except (TypeError, ValueError):
+        point = []
+    if len(point) != 3 or not all(map(math.isfinite, point)):
+        raise GliomaError(f"{ras!r} is not a point. Give three numbers: R, A and S in millimetres.", (action.value,))
+    return Correction(action, (-point[0], -point[1], point[2]))
+
+
+def corrected(
+    labels: LabelMap,
+    corrections: Iterable[Correction],
+    scans: CompactScans,
+    probability: sitk.Image | None = None,
+    protected: sitk.Image | None = None,
+) -> LabelMap:
+    """A label map after each correction in turn. The arguments are those of `patch_for`."""
+    for correction in corrections:
+        labels = patch_for(correction, labels, scans, probability, protected).applied_to(labels)
+    return labels
