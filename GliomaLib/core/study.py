@@ -15,7 +15,7 @@ class Study:
     grid: Grid  # Canonical, 1 mm, with even sides, cropped to the brain
     channels: dict[str, np.ndarray]  # float32; zero outside the brain and where a scan has no data
     brain: np.ndarray
-    users_grid: Grid  # Results come back on it: the reference contrast's, extended if that misses part of the brain
+    users_grid: Grid  # The reference contrast's, on which results come back
     notes: tuple[str, ...]  # What was done to the scans, for the user
     warnings: tuple[Caveat, ...] = ()
     fields_of_view: dict[str, FieldOfView] = field(default_factory=dict)  # By contrast; without any, `grid` is it

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS, listed, reference_contrast
 from GliomaLib.core.field_of_view import FieldOfView
-from GliomaLib.core.filters import bounding_box, over_cube
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.head import MAX_BRAIN_ML
 from GliomaLib.core.progress import Progress, quiet
@@ -27,7 +27,6 @@ from GliomaLib.preparation.skull import is_stripped
 WORKING_MM = 1.0
 MIN_BRAIN_ML = 200
 MIN_SCAN_COVERAGE = 0.2  # The fraction of the brain below which a scan is refused
-MAX_BRAIN_OFF_GRID = 0.005  # The fraction of the brain that may lie outside the grid of the results
 
 
 def prepare_study(
@@ -53,8 +52,8 @@ def prepare_study(
     Returns
     -------
     Study
-        With warnings about coverage and the brain mask. Its `users_grid` is the reference's grid, extended along its
-        own lattice if the other scans show more of the brain.
+        With warnings about coverage and the brain mask. It holds all the brain that any scan shows, which may reach
+        beyond `users_grid`, the reference's.
     """
     names = [name for name in CONTRASTS if name in images]
     if not names or len(names) != len(images):
@@ -115,10 +114,7 @@ def prepare_study(
     warnings += coverage_warnings(coverage, of_whole_brain, brain_ml)
     if checks:
         warnings += check_contrasts(channels, brain, {name: of_whole_brain * coverage[name] for name in names})
-    results_grid = _holding(users_grid, brain, grid)
-    if results_grid is not users_grid:
-        notes.append(f"The result's grid is that of {reference.upper()}, extended to hold the whole brain.")
-    return Study(grid, channels, brain, results_grid, tuple(notes), warnings, views)
+    return Study(grid, channels, brain, users_grid, tuple(notes), warnings, views)
 
 
 def _align(
@@ -156,12 +152,3 @@ def _cropped(grid: Grid, brain: np.ndarray) -> tuple[Grid, np.ndarray]:
     padding = [(2, 2 + length % 2) for length in brain[box].shape]
     padded = tuple(slice(part.start - low, part.stop + high) for part, (low, high) in zip(box, padding, strict=True))
     return grid.crop(padded), np.pad(brain[box], padding)
-
-
-def _holding(users_grid: Grid, brain: np.ndarray, grid: Grid) -> Grid:
-    """The user's grid, extended along its own lattice if it leaves out more than a sliver of the brain."""
-    points = grid.points(4 * np.argwhere(brain[::4, ::4, ::4]))
-    if FieldOfView.of(users_grid).contains(points).mean() >= 1 - MAX_BRAIN_OFF_GRID:
-        return users_grid
-    surface = grid.points(np.argwhere(brain & ~over_cube(brain, np.minimum)))
-    return users_grid.crop(users_grid.box_around(np.vstack([surface, users_grid.corners()]), clip=False))

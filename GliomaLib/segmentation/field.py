@@ -6,6 +6,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
+from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.field_of_view import FieldOfView
 from GliomaLib.core.filters import bounding_box, over_cube
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
@@ -14,6 +16,8 @@ from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.segmentation.relabeling import Prediction, relabel
+
+_MOST_LEFT_OFF_GRID_MM3 = 50
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,27 @@ class TumourField:
 
 
 def field_of(prediction: Prediction, study: Study, theta: float, source: Source) -> TumourField:
-    probability, parts = _on_users_grid(prediction, study.grid, study.users_grid)
+    grid = _results_grid(prediction, study, theta)
+    probability, parts = _on_users_grid(prediction, study.grid, grid)
     notes, warnings = study.notes + prediction.notes, study.warnings + prediction.warnings
+    if grid is not study.users_grid:
+        reference = reference_contrast(study.channels).upper()
+        notes += (f"The tumour reaches beyond {reference}, so the result's grid was extended to hold it.",)
     if parts is None and source.method != "paper":
         notes += ("Only the whole tumour is given: its parts need T1C and a model that was trained on them.",)
     misses = tuple((tuple(study.grid.points(voxel).tolist()), peak) for voxel, peak in prediction.near_misses)
-    return TumourField(probability, parts, study.users_grid, theta, source, notes, warnings, misses)
+    return TumourField(probability, parts, grid, theta, source, notes, warnings, misses)
+
+
+def _results_grid(prediction: Prediction, study: Study, theta: float) -> Grid:
+    """The user's grid, extended along its own lattice if another scan shows tumour beyond it."""
+    users, possible = study.users_grid, prediction.probability > 0
+    if not possible.any():
+        return users
+    box = bounding_box(possible)
+    around = study.grid.crop(box)
+    beyond = relabel(prediction.probability[box], theta) & ~FieldOfView.of(users).mask(around)
+    return users.including(around) if np.count_nonzero(beyond) > _MOST_LEFT_OFF_GRID_MM3 else users
 
 
 def _on_users_grid(prediction: Prediction, working: Grid, users: Grid) -> tuple[sitk.Image, sitk.Image | None]:

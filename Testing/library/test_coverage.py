@@ -67,6 +67,5 @@ def test_short_scans_do_not_confine_the_study(real_scans, whole, points, short, 
     study = prepare_study(real_scans | {name: cut_off(real_scans[name], 75, zero_filled) for name in short})
     assert codes(study) == ["short-scan"] * len(short)
     assert np.array_equal(study.brain, whole.brain) and np.array_equal(study.channels["flair"], whole.channels["flair"])
-    assert study.users_grid.shares_lattice(whole.users_grid) and FieldOfView.of(study.users_grid).contains(points).all()
     assert study.imaged(points).all()
     assert np.array_equal(study.imaged(points, "t1c"), slice_of(points, real_scans["t1"]) < 74.5)

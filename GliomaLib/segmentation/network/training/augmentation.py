@@ -50,19 +50,24 @@ def remove_enhancement(patch: Patch, bright_before_contrast: bool) -> None:
 
 
 def add_white_matter_lesions(patch: Patch, random: np.random.Generator) -> None:
-    """Scattered small spots, as age and multiple sclerosis leave them, which are no tumour."""
+    """Spots, and patches along the ventricles, as age and multiple sclerosis leave them. They are no tumour."""
     side = len(patch.brain)
     spots = torch.zeros_like(patch.brain)
     for centre in random.uniform(0.15 * side, 0.85 * side, (random.integers(4, 16), 3)):
-        radii = random.uniform(1.5, 4.5) * np.exp(random.normal(0, 0.25, 3))
+        radii = random.uniform(1.5, 5.5) * np.exp(random.normal(0, 0.25, 3))
         z, y, x = (torch.exp(-(((torch.arange(side) - at) / mm) ** 2)) for at, mm in zip(centre, radii, strict=True))
         spots += z[:, None, None] * (y[:, None] * x)
     deep = (10 * _blurred(patch.brain, 5) - 9).clamp_(min=0)
+    if random.random() < 0.6:
+        fluid = ((patch.contrasts[FLAIR] < -1.5) | (patch.contrasts[T1] < -2.5)) * (10 * _blurred(patch.brain, 8) > 9.7)
+        ventricles = _blurred(fluid, 1.5) > 0.7  # Sulci are too thin for this.
+        patchiness = torch.from_numpy(smooth_field(patch.brain.shape, random, knots=9)).clamp_(0, 2)
+        spots += random.uniform(3, 12) * _blurred(ventricles, random.uniform(4, 6)) * patchiness
     away_from_tumour = (1 - 20 * _blurred(patch.regions[WHOLE], 4)).clamp_(min=0)
     not_fluid = (patch.contrasts[FLAIR] + 2).clamp_(0, 1)
-    weight = (2.5 * spots - 0.4).clamp_(0, 1) * deep * away_from_tumour * not_fluid
+    weight = (random.uniform(2.5, 4) * spots - 0.7).clamp_(0, 1) * deep * away_from_tumour * not_fluid
     darkness = random.uniform(-1.5, 0)
-    levels = {T1: darkness, T1C: darkness, T2: random.uniform(1, 3), FLAIR: random.uniform(2, 4.5)}
+    levels = {T1: darkness, T1C: darkness, T2: random.uniform(1, 3), FLAIR: random.uniform(2, 5)}
     for index in _given(patch):
         patch.contrasts[index].lerp_(torch.tensor(levels[index]), weight)
 

@@ -45,7 +45,7 @@ def _augmented_patch(examples: Sequence[Example], side: int, random: np.random.G
         augmentation.remove_enhancement(patch, bright_before_contrast=random.random() < 0.25)
     if random.random() < 0.2:
         augmentation.vary_conspicuity(patch, random)
-    if random.random() < 0.12:
+    if random.random() < (0.35 if place in ("bright", "brain") else 0.07):
         augmentation.add_white_matter_lesions(patch, random)
     if random.random() < (0.45 if patch.has_parts else 0.2):
         augmentation.drop_contrasts(patch, random)
