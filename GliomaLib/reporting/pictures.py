@@ -109,8 +109,10 @@ def captioned(picture: Image.Image, text: str = "", legend: Sequence[Layer] = ()
         draw.rectangle((left, middle - 6, left + 12, middle + 6), layer.colour)
         _write(draw, (left + 18, middle), layer.title, "lm")
         left += 36 + ImageFont.load_default(16).getlength(layer.title)
-    _write(draw, (left, middle), text, "lm")
-    return sheet
+    words, font = text.split(), ImageFont.load_default(16)
+    fitting = max(1, sum(left + font.getlength(" ".join(words[: n + 1])) < sheet.width for n in range(len(words))))
+    _write(draw, (left, middle), " ".join(words[:fitting]), "lm")
+    return captioned(sheet, " ".join(words[fitting:])) if words[fitting:] else sheet
 
 
 def png_bytes(picture: Image.Image) -> bytes:

@@ -17,8 +17,9 @@ import GliomaLib as api
 from GliomaLib.core.roles import Role
 from GliomaLib.core.threads import SINGLE_THREADED_BLAS
 from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.reporting.pictures import captioned
 from support.data import ROOT
-from support.label_maps import GRID, automatic, numbered
+from support.label_maps import GRID, WARNING, automatic, numbered
 
 
 def first_example(page):
@@ -104,6 +105,13 @@ def test_labels_without_scans_and_reports_show_themselves():
     report = api.report(api.read_labels(GRID.image(numbered(0, 1, 0)), oedema=1), identifier='"<b>')
     assert "&amp;quot;&amp;lt;b" in report._repr_html_()
     assert len(repr(report)) < 80
+
+
+def test_a_long_warning_under_a_picture_is_not_cut_off():
+    pixels = np.asarray(captioned(Image.new("RGB", (200, 10)), WARNING.message))
+    assert pixels[:, 100:].any()
+    assert not pixels[:, -1].any()
+    assert pixels[70:].any()
 
 
 def test_a_scripts_mistakes_are_explained():
