@@ -118,9 +118,10 @@ def test_a_lesion_stays_if_enough_of_it_is_confident_and_otherwise_is_a_near_mis
     assert (voxel.tolist(), peak) == ([20, 21, 62], pytest.approx(0.8))
 
 
-@pytest.mark.parametrize(("radius", "middle"), [(6, ENHANCING), (1, NECROSIS)])
-def test_parts_nest_and_a_speck_does_not_enhance(radius, middle):
-    regions = np.array([ball((40, 40, 40), (20, 20, 20), each) for each in (15, 10, radius)], np.float32)
+@pytest.mark.parametrize(("faint", "confident", "middle"), [(6, 5, ENHANCING), (1, 1, NECROSIS), (6, 3, NECROSIS)])
+def test_parts_nest_and_neither_a_speck_nor_a_faint_patch_enhances(faint, confident, middle):
+    regions = np.array([ball((40, 40, 40), (20, 20, 20), each) for each in (15, 10, confident)], np.float32)
+    regions[2] = np.maximum(regions[2], 0.6 * ball((40, 40, 40), (20, 20, 20), faint))
     parts = cleanup.label_parts(regions, regions[0])
     assert parts[20, 20, [20, 28, 33, 38]].tolist() == [middle, NECROSIS, OEDEMA, 0]
 
