@@ -23,7 +23,7 @@ def test_a_stored_scene_keeps_its_segments_edits_diameters_and_sliders(user, sli
     assert "then edited by hand: Cascade of boosted trees" in user.ui.provenanceLabel.text
     assert user.panel.live.node.GetAttribute("Glioma.Measured")  # The stored signature still matches.
     user.click("measure")
-    assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
+    assert user.lesions()[0]["Longest (mm)"] == "41.5"
     user.ui.thetaSlider.value = 0.99
     assert user.voxels(node, *PART_ROLES) < then.mask(*PART_ROLES).sum()
     assert labelsOf(node).on(then.grid).mask(Role.ENHANCING)[ellipsoid(then.grid, 8, (-30, 20, 10))].all()

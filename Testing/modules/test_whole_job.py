@@ -22,7 +22,7 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     user.paint(node, Role.ENHANCING, ellipsoid(phantom.truth.grid, 7, (-30, 20, 10)))
     user.ui.thetaSlider.value = 0.5
     user.click("measure")
-    assert [(row["Side"], row["Measurable"]) for row in user.table("*measurements") if "Lesion" in row["Part"]] == [
+    assert [(row["Side"], row["Measurable"]) for row in user.lesions()] == [
         ("left", "yes"),
         ("right", "yes"),
     ]
@@ -31,7 +31,7 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     start, end = slicer.util.arrayFromMarkupsControlPoints(line)
     line.SetNthControlPointPosition(1, start + 41.5 * (end - start) / np.linalg.norm(end - start))
     user.wait()
-    assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
+    assert user.lesions()[0]["Longest (mm)"] == "41.5"
 
     user.open("GliomaGrowth")
     user.click("apply")
@@ -50,15 +50,15 @@ def test_from_four_volumes_through_an_edit_growth_and_the_report_to_a_reopened_s
     assert "Wrote" in user.click("report", save_as=tmp_path / "again.html")
     user.open("GliomaSegment")
     assert user.ui.thetaSlider.value == 0.5
-    assert user.table("*measurements")[-2]["Longest (mm)"] == "41.5"
+    assert user.lesions()[0]["Longest (mm)"] == "41.5"
     user.ui.thetaSlider.value = 0.55
     user.wait()
     assert list(user.table("*measurements")[0]) == ["Out of date"]
     user.click("measure")
-    assert [row["Part"] for row in user.table("*measurements")[-2:]] == ["Lesion 1 (corrected)", "Lesion 2"]
+    assert [row["Part"] for row in user.lesions()] == ["Lesion 1 (corrected)", "Lesion 2"]
     slicer.mrmlScene.RemoveNode(slicer.util.getNode("Lesion 1 longest"))
     user.wait()
-    assert user.table("*measurements")[-2]["Part"] == "Lesion 1"
+    assert user.lesions()[0]["Part"] == "Lesion 1"
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")) == 4
 
 
@@ -74,7 +74,7 @@ def test_follow_up_gives_the_category_only_for_confirmed_segments_and_scores_the
     user.ui.earlierSegmentationSelector.setCurrentNode(earlier)
 
     def category():
-        return user.table("Follow-up")[-1]["RANO size category"]
+        return next(row["RANO size category"] for row in user.table("Follow-up") if "products" in row["Measure"])
 
     user.ui.earlierCheckedCheckBox.click()
     user.click("compare")

@@ -108,5 +108,8 @@ class User:
             for row in range(node.GetNumberOfRows())
         ]
 
+    def lesions(self):
+        return [row for row in self.table("*measurements") if row["Part"].startswith("Lesion")]
+
     def voxels(self, node, *roles):
         return np.count_nonzero(labelsOf(node).mask(*roles))
