@@ -13,7 +13,7 @@ from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.cdm.training import Pair
 from GliomaLib.growth.checks import check_pair_aligned
-from GliomaLib.growth.patient import Patient, growing_mask
+from GliomaLib.growth.patient import Patient
 from GliomaLib.imaging.cases import find_label_file, read_scans
 from GliomaLib.imaging.label_files import read_labels, write_image, write_labels
 from GliomaLib.imaging.outputs import whole_file
@@ -89,7 +89,9 @@ def check_can_add_pair(table: Path, patient_id: str, confirmed: bool) -> None:
 
 def add_pair(table: Path, patient_id: str, patient: Patient, later: LabelMap) -> None:
     """Store an aligned pair in a new folder beside `table`, and add its row. The table is made if need be."""
-    if not (growing_mask(later.on(patient.labels.grid)) & ~growing_mask(patient.labels)).any():
+    pair = Pair("", patient_id, patient, later)
+    patient = pair.patient  # On a grid that holds the later tumour too
+    if not pair.new_voxels.any():
         raise GliomaError("The tumour did not grow anywhere, so this pair has nothing to teach. It was not added.")
     stem = re.sub(r"\W+", "_", patient_id)[:40]
     folder = next(path for number in range(1, 10**6) if not (path := table.parent / f"pair_{stem}_{number}").exists())
