@@ -43,9 +43,7 @@ def train_segmentation(
         raise GliomaError("Steps and a model to start from are for the network. Choose that method.", ("method",))
     if method == "paper":
         if set(options.contrasts or CONTRASTS) != set(CONTRASTS):
-            raise GliomaError(
-                "The random forest uses all four contrasts. Choose another method for fewer.", ("method",)
-            )
+            raise GliomaError("The random forest uses all four contrasts. For fewer, choose another.", ("method",))
         return train_random_forest(cases, options.forest, seed, progress)
     return train_cascade_model(cases, options.contrasts, seed, progress)
 

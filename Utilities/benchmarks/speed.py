@@ -69,21 +69,22 @@ def write_degraded(case, folder, kind):
 
 
 def segment(case, plain_model, folder):
-    out = folder / "out" / "seg.nii.gz"
+    out, plain_out = folder / "out" / "seg.nii.gz", folder / "out" / "plain.nii.gz"
     out.parent.mkdir()
     process(
-        "plain_forest.py", [sys.executable, Path(__file__).with_name("plain_forest.py"), "run", case, plain_model, out]
+        "plain_forest.py",
+        [sys.executable, Path(__file__).with_name("plain_forest.py"), "run", case, plain_model, plain_out],
     )
-    for method in ("paper", "context"):
+    for method in ("network", "context", "paper"):
         process(method, [*GLIOMA, "segment", case, "--method", method, "--out", out])
     for kind in ("thick", "skull"):
         elsewhere(write_degraded, case, folder, kind)
-        process(f"context, {kind}", [*GLIOMA, "segment", folder, "--out", out], runs=1)
+        process(f"network, {kind}", [*GLIOMA, "segment", folder, "--out", out], runs=1)
 
 
 def large(case, plain_model, folder):
     elsewhere(write_degraded, case, folder, "large")
-    process("context, 512×512×300 floats", [*GLIOMA, "segment", folder, "--out", folder / "seg.nii.gz"], runs=1)
+    process("network, 512×512×300 floats", [*GLIOMA, "segment", folder, "--out", folder / "seg.nii.gz"], runs=1)
 
 
 def growth(case, plain_model, folder):
