@@ -14,7 +14,7 @@ _CENTRE_WITHIN_MM = 8
 
 
 def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarray]:
-    """A box of the scans' coarse grid, and in it a field that is over one half in the cavity."""
+    """A box of the scans' coarse grid, and in it a field that is positive in the cavity."""
     box, click = scans.coarse_box(point, REACH_MM)
     looks, brain = scans.coarse[(slice(None), *box)], scans.coarse_brain[box] > 0
     z, y, x = np.ix_(*[np.arange(n) - at for n, at in zip(brain.shape, click, strict=True)])
@@ -33,7 +33,7 @@ def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarr
     cavity = ndimage.binary_dilation(body, np.ones((3, 3, 3), bool), int(np.ceil(neck)) + 1, alike)
     # At the wall the intensities place the border within a voxel.
     wall = np.clip(1 - unlike / (2 * tolerance), 0, 1) * over_cube(cavity, np.maximum)
-    return box, (np.where(cavity, np.maximum(wall, 0.75), np.minimum(wall, 0.45)) + gaussian(cavity, 0.7)) / 2
+    return box, (np.where(cavity, np.maximum(wall, 0.75), np.minimum(wall, 0.45)) + gaussian(cavity, 0.7)) / 2 - 0.5
 
 
 def _piece_at(mask: np.ndarray, voxel: tuple[int | np.integer, ...]) -> np.ndarray:

@@ -13,14 +13,13 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.corrections.cavity import cavity_around
-from GliomaLib.segmentation.corrections.extent import error_probability
+from GliomaLib.segmentation.corrections.extent import LIKELY, error_probability
 from GliomaLib.segmentation.corrections.features import candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 from GliomaLib.segmentation.relabeling import OEDEMA
 
-_LIKELY = 0.5
 _LEAST_RADIUS_MM = 2.0  # A click always changes this much.
 _PARTS_CONTEXT_MM = 10
 _CRUMB = 0.25  # What a Remove cuts off goes too, if it is smaller than this share of what was removed.
@@ -93,7 +92,7 @@ def patch_for(
 
     adding = correction.action is Action.ADD
     found = candidates(scans, *coarse_result(labels, scans, probability), point, adding)
-    grid, region = _on_lattice(labels, scans, found.box, error_probability(found, adding), point)
+    grid, region = _on_lattice(labels, scans, found.box, error_probability(found, adding) - LIKELY, point)
     here = labels.on(grid)
     if adding:
         region = _joined_to(point, grid, region & (sitk.GetArrayViewFromImage(here.image) == 0))
@@ -139,13 +138,13 @@ def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) 
 def _on_lattice(
     labels: LabelMap, scans: CompactScans, box: Box, field: np.ndarray, point: np.ndarray
 ) -> tuple[Grid, np.ndarray]:
-    """Where a coarse field is likely, and the click itself, in a box of the label map's lattice."""
-    coarse, likely = scans.coarse_grid.crop(box), field > _LIKELY
+    """Where a coarse field is positive, and the click itself, in a box of the label map's lattice."""
+    coarse, likely = scans.coarse_grid.crop(box), field > 0
     corners = [point - 2 * _LEAST_RADIUS_MM, point + 2 * _LEAST_RADIUS_MM]
     if likely.any():
         corners += list(coarse.crop(bounding_box(likely)).corners(_PARTS_CONTEXT_MM / COARSE_MM))
     grid = labels.grid.crop(labels.grid.box_around(np.array(corners), clip=False))
-    region = grid.sample(coarse.image(field.astype(np.float32))) > _LIKELY
+    region = grid.sample(coarse.image(field.astype(np.float32))) > 0
     click = np.rint(grid.indices(point))
     steps = zip(grid.shape, click, grid.spacing[::-1], strict=True)
     z, y, x = np.ix_(*[((np.arange(n) - at) * mm).astype(np.float32) ** 2 for n, at, mm in steps])
@@ -189,7 +188,8 @@ def _named(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactScans)
     box = scans.grid.box_around(grid.corners())
     fine = scans.grid.crop(box)
     tumour = fine.sample_labels(grid.image(added | labels.on(grid).mask(*TUMOUR_ROLES))) > 0
-    parts = grid.sample_labels(fine.image(parts_of(scans, box, tumour)))
+    doubted = bool(labels.mask(*PART_ROLES).any()) and not labels.mask(Role.ENHANCING).any()
+    parts = grid.sample_labels(fine.image(parts_of(scans, box, tumour, doubted)))
     parts[parts == 0] = OEDEMA
     return {role: parts == value for value, role in enumerate(PART_ROLES, 1)}
 

@@ -1,13 +1,47 @@
-"""How far an Add or a Remove reaches."""
+"""How far an Add or a Remove reaches: for each, a small perceptron on the features, fitted to simulated clicks."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
 
 import numpy as np
+from scipy.special import expit
 
+from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, under
 from GliomaLib.segmentation.corrections.features import Candidates, spread
 
-_HALF_COST = 2.5
+ASSET, KIND = "clicks.glioma", "clicks"
+LIKELY = 0.57  # Over one half: when in doubt, a click does little.
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """One hidden layer of rectified units. Features are clipped to the range that it was fitted on."""
+
+    low: np.ndarray  # (feature,)
+    high: np.ndarray
+    hidden: np.ndarray  # (feature, unit)
+    hidden_bias: np.ndarray
+    output: np.ndarray  # (unit,)
+    output_bias: np.ndarray  # (1,)
+
+    def probability(self, table: np.ndarray) -> np.ndarray:
+        units = np.maximum(table.clip(self.low, self.high) @ self.hidden + self.hidden_bias, 0)
+        return np.asarray(expit(units @ self.output + self.output_bias))
+
+    def arrays(self) -> Arrays:
+        return asdict(self)
+
+
+@cache
+def shipped_perceptrons() -> dict[bool, Perceptron]:
+    """By whether the click adds."""
+
+    def build(_: Metadata, arrays: Arrays) -> dict[bool, Perceptron]:
+        return {True: Perceptron(**under("add", arrays)), False: Perceptron(**under("remove", arrays))}
+
+    return load_model(ASSETS / ASSET, {KIND: build})
 
 
 def error_probability(found: Candidates, adding: bool) -> np.ndarray:
     """In the candidates' box, how likely each voxel is part of the error that was clicked."""
-    cost = np.expm1(found.features["path against the evidence"]) + np.expm1(found.features["path over edges"])
-    return spread(found, 1 / (1 + (cost / _HALF_COST) ** 2))
+    return spread(found, shipped_perceptrons()[adding].probability(found.table()))

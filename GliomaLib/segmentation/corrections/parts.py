@@ -8,19 +8,23 @@ from GliomaLib.segmentation.corrections.scans import CompactScans
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
 _NOISE_MM = 0.7
-_ENHANCING_SPREADS = 1.5
+_ENHANCING_SPREADS, _PLAINLY_ENHANCING_SPREADS = 1.0, 2.0
 _MIN_ENHANCING_MM3 = 50
 _ENCLOSING_SIDES = 5  # Of 6
-_CORE_SMOOTHING_MM = 2.0
+_CORE_SMOOTHING_MM, _BULK_MM = 2.0, 8.0
 
 
-def parts_of(scans: CompactScans, box: Box, tumour: np.ndarray) -> np.ndarray:
-    """Each voxel's part, supposing that it is tumour: necrosis is what enhancing tumour surrounds."""
+def parts_of(scans: CompactScans, box: Box, tumour: np.ndarray, doubted: bool) -> np.ndarray:
+    """Each voxel's part, supposing that it is tumour: necrosis is what enhancing tumour surrounds.
+
+    Where enhancement is `doubted`, because the rest of the tumour has none, it must be plain.
+    """
     if "t1c" not in scans.channels:
         return np.full(tumour.shape, OEDEMA, np.uint8)
     after = scans.fine("t1c", box)
-    gain = after - scans.fine("t1", box) if "t1" in scans.channels else after
-    enhances = gaussian(np.minimum(gain, after + 1), _NOISE_MM) > _ENHANCING_SPREADS
+    gain = after - scans.fine("t1", box) / 2 if "t1" in scans.channels else after
+    least = _PLAINLY_ENHANCING_SPREADS if doubted else _ENHANCING_SPREADS
+    enhances = gaussian(np.minimum(gain, 2 * after), _NOISE_MM) > least
     pieces, count = ndimage.label(enhances & tumour)
     enhances = (np.bincount(pieces[pieces > 0], minlength=count + 1) >= _MIN_ENHANCING_MM3)[pieces]
     sides = np.zeros(tumour.shape, np.uint8)
@@ -31,9 +35,10 @@ def parts_of(scans: CompactScans, box: Box, tumour: np.ndarray) -> np.ndarray:
 
 
 def non_enhancing_core(scans: CompactScans, box: Box, tumour: np.ndarray) -> np.ndarray:
-    """A field that is positive in the core: the bulk of the tumour, where it is most abnormal."""
+    """A field that is positive in the core: the half of the tumour that is brightest on T2, darkest on T1, deepest."""
     signs = {name: sign for name, sign in (("t2", 1), ("t1", -1)) if name in scans.channels}
     signs = signs or {scans.lesion_contrast: 1}
-    abnormal = np.sum([sign * scans.fine(name, box) for name, sign in signs.items()], axis=0)
-    score = WeightedMeans(tumour)(abnormal, _CORE_SMOOTHING_MM)
+    means = WeightedMeans(tumour)
+    terms = [sign * means(scans.fine(name, box), _CORE_SMOOTHING_MM) for name, sign in signs.items()]
+    score = np.sum([term / (term[tumour].std() + 1e-3) for term in (*terms, means.density(_BULK_MM))], axis=0)
     return np.asarray(score - np.median(score[tumour]))
