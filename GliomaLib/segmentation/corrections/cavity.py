@@ -9,8 +9,19 @@ from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 REACH_MM = 50
 _TOLERANCE = 0.45  # Of the contrast between the click and healthy brain
 _LEAST_TOLERANCE_SPREADS = 0.5
+_LEAST_CONTRAST_SPREADS = 1.5
 _NECK = 0.5  # A channel narrower than this share of the cavity's width is not followed.
 _CENTRE_WITHIN_MM = 8
+
+
+def _looks_at(scans: CompactScans, point: np.ndarray) -> np.ndarray:
+    box, _ = scans.coarse_box(point, COARSE_MM)
+    return np.asarray(np.median(scans.coarse[(slice(None), *box)][:, scans.coarse_brain[box] > 0], axis=1))
+
+
+def could_be_fluid(scans: CompactScans, point: np.ndarray) -> bool:
+    """Whether a point in the brain differs from healthy tissue on some scan."""
+    return bool(np.abs(_looks_at(scans, point)).max() >= _LEAST_CONTRAST_SPREADS)
 
 
 def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarray]:
@@ -19,7 +30,7 @@ def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarr
     looks, brain = scans.coarse[(slice(None), *box)], scans.coarse_brain[box] > 0
     z, y, x = np.ix_(*[np.arange(n) - at for n, at in zip(brain.shape, click, strict=True)])
     distance = COARSE_MM * np.sqrt(z**2 + y**2 + x**2)
-    clicked = np.median(looks[:, brain & (distance <= 1.5 * COARSE_MM)], axis=1)
+    clicked = _looks_at(scans, point)
     unlike = np.sqrt(((looks - clicked[:, None, None, None]) ** 2).mean(axis=0))
     tolerance = max(_TOLERANCE * np.sqrt((clicked**2).mean()), _LEAST_TOLERANCE_SPREADS)
     alike = (unlike < tolerance) & brain & (distance <= REACH_MM)

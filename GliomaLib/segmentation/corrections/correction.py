@@ -12,7 +12,7 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.segmentation.corrections.cavity import cavity_around
+from GliomaLib.segmentation.corrections.cavity import cavity_around, could_be_fluid
 from GliomaLib.segmentation.corrections.extent import LIKELY, error_probability
 from GliomaLib.segmentation.corrections.features import candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
@@ -77,8 +77,8 @@ def patch_for(
     Raises
     ------
     GliomaError
-        For a point outside the brain, a Remove outside the tumour, an Add in tumour or in a cavity, and
-        NON_ENHANCING on a tumour without parts.
+        For a point outside the brain, a Remove outside the tumour, an Add in tumour or in a cavity, a Cavity in
+        what looks like healthy brain, and NON_ENHANCING on a tumour without parts.
     """
     labels = _cropped(labels)
     if correction.action is Action.NON_ENHANCING:
@@ -87,11 +87,12 @@ def patch_for(
     point = np.array(correction.point)
     if correction.action is Action.CAVITY:
         grid, region = _on_lattice(labels, scans, *cavity_around(scans, point), point)
-        region &= _free(grid, labels, protected) & _in_brain(grid, scans) & ~labels.on(grid).mask(Role.CAVITY)
+        region = _joined_to(point, grid, region) & _in_brain(grid, scans)
+        region &= _free(grid, labels, protected) & ~labels.on(grid).mask(Role.CAVITY)
         return Patch.of(grid, region, {Role.CAVITY: region})
 
     adding = correction.action is Action.ADD
-    found = candidates(scans, *coarse_result(labels, scans, probability), point, adding)
+    found = candidates(scans, *_coarse_result(labels, scans, probability), point, adding)
     grid, region = _on_lattice(labels, scans, found.box, error_probability(found, adding) - LIKELY, point)
     here = labels.on(grid)
     if adding:
@@ -103,7 +104,7 @@ def patch_for(
     return Patch.of(grid, (region | _crumbs(region, tumour)) & _free(grid, labels, protected), {})
 
 
-def coarse_result(
+def _coarse_result(
     labels: LabelMap, scans: CompactScans, probability: sitk.Image | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tumour's share of each voxel of the scans' coarse grid, and its probability."""
@@ -125,7 +126,7 @@ def _value_at(point: np.ndarray, grid: Grid, array: np.ndarray) -> int:
 def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) -> None:
     point = np.array(correction.point)
     role = labels.roles.get(_value_at(point, labels.grid, sitk.GetArrayViewFromImage(labels.image)))
-    if not (_value_at(point, scans.grid, scans.brain) or role in TUMOUR_ROLES):
+    if not (_value_at(point, scans.grid, scans.brain) or (correction.action is Action.REMOVE and role in TUMOUR_ROLES)):
         raise correction.refused("is outside the brain. Choose a point inside it, or give a brain mask that holds it.")
     if correction.action is Action.REMOVE and role not in TUMOUR_ROLES:
         raise correction.refused("is not in the tumour. Choose a point inside the piece or bulge to remove.")
@@ -133,6 +134,8 @@ def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) 
         raise correction.refused("is in the tumour already. Choose a point in the middle of what was missed.")
     if correction.action is Action.ADD and role is Role.CAVITY:
         raise correction.refused("is in a cavity, which is no tumour. Choose a point outside it.")
+    if correction.action is Action.CAVITY and not could_be_fluid(scans, point):
+        raise correction.refused("looks like healthy brain on every scan. Choose a point in the middle of the fluid.")
 
 
 def _on_lattice(

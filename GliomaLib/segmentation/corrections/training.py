@@ -29,6 +29,7 @@ class Example:
     """A sample of one click's candidates."""
 
     adding: bool
+    names: tuple[str, ...]  # Of the features
     table: np.ndarray  # (voxel, feature)
     wrong: np.ndarray  # The share of each that is in error
     weight: np.ndarray  # What each counts for, as a share of the whole error
@@ -109,6 +110,7 @@ def _sampled(found: Candidates, adding: bool, wrong: np.ndarray, weight: float, 
     chosen, free = random.choice(len(chance), _VOXELS_PER_CLICK, p=chance), found.features["share"]
     return Example(
         adding,
+        tuple(found.features),
         found.table()[chosen],
         np.minimum(wrong[found.box][found.mask] / np.maximum(free, 1 / COARSE_MM**3), 1)[chosen],
         (free / chance)[chosen] * weight / _VOXELS_PER_CLICK,
