@@ -1,8 +1,9 @@
 """A label map that knows its scans."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
@@ -30,6 +31,9 @@ from GliomaLib.reporting.text import warning_lines
 from GliomaLib.workflows.exporting import LabelDestination
 from GliomaLib.workflows.visits import Visit
 
+if TYPE_CHECKING:
+    from GliomaLib.workflows.correcting import CompactScans
+
 
 @dataclass(frozen=True, repr=False)
 class Labels:
@@ -37,6 +41,8 @@ class Labels:
 
     visit: Visit
     files: ScanFiles | None = None
+    field: sitk.Image | None = None  # The probability that θ thresholded, which guides corrections
+    compact: "CompactScans | None" = None  # Kept from one correction to the next
 
     @property
     def image(self) -> sitk.Image:
@@ -100,6 +106,55 @@ class Labels:
         """
         mask = label_files.read_cavity(as_path(path), label_names({"cavity": cavity}))
         return self.like(self.visit.labels.with_cavity(mask, self.visit.scans.values()))
+
+    def add(self, point: Iterable[float]) -> "Labels":
+        """With a missed lesion, or a missed lobe of one, brought in with its parts.
+
+        Parameters
+        ----------
+        point : three floats
+            In the middle of what was missed: R, A and S in millimetres, as Slicer's Data Probe shows them.
+
+        Returns
+        -------
+        Labels
+
+        Raises
+        ------
+        GliomaError
+            For a point outside the brain, in the tumour or in a cavity, and for labels without scans.
+
+        Examples
+        --------
+        >>> glioma.segment("case/").labels().add((-31, 12, 40)).remove((20, -55, 8)).save("seg.nii.gz")
+        """
+        return self.corrected("add", point)
+
+    def remove(self, point: Iterable[float]) -> "Labels":
+        """Without the false piece or bulge at a point in the tumour. The point is as in `add`."""
+        return self.corrected("remove", point)
+
+    def cavity_at(self, point: Iterable[float]) -> "Labels":
+        """With the resection cavity or cyst at a point marked, which then is no tumour. The point is as in `add`."""
+        return self.corrected("cavity_at", point)
+
+    def non_enhancing(self) -> "Labels":
+        """The same whole tumour, with no enhancing part and with a non-enhancing core."""
+        return self.corrected("non_enhancing")
+
+    @one_blas_thread()
+    def corrected(self, action: str, point: Iterable[float] = ()) -> "Labels":
+        """After the correction that is named "add", "remove", "cavity_at" or "non_enhancing"."""
+        from GliomaLib.workflows import correcting  # SciPy is slow to import.
+
+        correction = correcting.click_at(correcting.Action(action), point)
+        label_files.check_is_tumour(self.visit.labels, "The label map")
+        study = self.visit.checked_study()
+        if study is None:
+            raise GliomaError("A correction follows the scans, and these labels have none. Read them with their scans.")
+        scans = self.compact or correcting.CompactScans.of(study)
+        labels = correcting.corrected(correcting.with_room(self.visit.labels, study), [correction], scans, self.field)
+        return replace(self.like(labels), compact=scans)
 
     def like(self, labels: LabelMap) -> "Labels":
         """Other labels on the same scans."""

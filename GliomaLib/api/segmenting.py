@@ -71,7 +71,7 @@ class Segmentation:
         Labels
         """
         visit = Visit(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
-        return Labels(replace(visit, prepared=self.study, belongs=True), self.files)
+        return Labels(replace(visit, prepared=self.study, belongs=True), self.files, self.field.probability)
 
     def save(self, path: Destination, overwrite: bool = False) -> None:
         """Write the label map at the default θ, as `Labels.save` does."""

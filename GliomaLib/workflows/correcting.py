@@ -6,16 +6,19 @@ from collections.abc import Iterable
 import SimpleITK as sitk
 
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.corrections.correction import Action, Correction, patch_for
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import CompactScans
 
-__all__ = ["Action", "CompactScans", "Correction", "Patch", "click_at", "corrected", "patch_for"]
+__all__ = ["Action", "CompactScans", "Correction", "Patch", "click_at", "corrected", "patch_for", "with_room"]
 
 
 def click_at(action: Action, ras: Iterable[float | str]) -> Correction:
-    """A correction at a point in RAS millimetres, as Slicer's Data Probe shows it."""
+    """A correction at a point in RAS millimetres, as Slicer's Data Probe shows it. NON_ENHANCING has none."""
+    if action is Action.NON_ENHANCING:
+        return Correction(action)
     try:
         point = [] if isinstance(ras, str) else [float(mm) for mm in ras]
     except (TypeError, ValueError):
@@ -23,6 +26,12 @@ def click_at(action: Action, ras: Iterable[float | str]) -> Correction:
     if len(point) != 3 or not all(map(math.isfinite, point)):
         raise GliomaError(f"{ras!r} is not a point. Give three numbers: R, A and S in millimetres.", (action.value,))
     return Correction(action, (-point[0], -point[1], point[2]))
+
+
+def with_room(labels: LabelMap, study: Study) -> LabelMap:
+    """A cropped label map, grown so that a correction anywhere in the brain fits."""
+    whole = study.users_grid if labels.grid.shares_lattice(study.users_grid) else study.grid
+    return labels.on(labels.grid.including(whole))
 
 
 def corrected(

@@ -1,0 +1,77 @@
+"""Corrections through the API and the command."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import GliomaLib as api
+from GliomaLib.cli import options
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.label_files import read_truth
+from GliomaLib.measures.overlap import dice
+from support.data import check_case
+
+# The phantom's tumour is centred at L, P, S = 30, -8, 22.
+CENTRE, RIM, BESIDE = (-30, 8, 22), (-30, 8, 40), (-30, -24, 22)
+
+
+@pytest.fixture(scope="module")
+def result(phantom_folder):
+    return api.segment(phantom_folder)
+
+
+@pytest.fixture
+def segment(glioma, result, phantom_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(options, "segmented", lambda *_: result)
+    return lambda *more, code=0: glioma("segment", phantom_folder, "--out", tmp_path / "seg.nii.gz", *more, code=code)
+
+
+def test_the_command_gives_the_voxels_of_the_api(segment, result, tmp_path):
+    printed = segment("--remove=-30,8,40", "--cavity-at=-30, 8, 22", "--add=-30,-24,22", "--non-enhancing").out
+    steps = [result.labels()]
+    steps.append(steps[-1].remove(RIM))
+    steps.append(steps[-1].cavity_at(CENTRE))
+    steps.append(steps[-1].add(np.array(BESIDE)))
+    steps.append(steps[-1].non_enhancing())
+    assert len({sitk.Hash(step.image) for step in steps}) == 5
+    written = api.read_labels(tmp_path / "seg.nii.gz")
+    assert written.visit.labels.same_voxels(steps[-1].visit.labels)
+    assert written.visit.labels.grid.matches(result.field.grid)
+    assert (
+        written.visit.labels.values == [1, 2, 4]
+        and written.image[written.image.TransformPhysicalPointToIndex((30, -8, 22))] == 4
+    )
+    assert written.provenance.origin == "corrected" and steps[0].provenance.origin == "automatic"
+    assert "Resection cavity" in printed
+
+
+def test_the_order_counts_and_a_refused_click_writes_nothing(segment, tmp_path):
+    error = segment("--cavity-at=-30,8,22", "--remove=-30,8,22", code=2).err
+    assert "-30, 8, 22 mm is not in the tumour" in error and "See --remove" in error
+    assert not (tmp_path / "seg.nii.gz").exists()
+    segment("--remove=-30,8,22", "--cavity-at=-30,8,22")
+
+
+@pytest.mark.parametrize("text", ["1,2", "1,2,x", "nan,1,2", ""])
+def test_a_bad_point_is_refused_with_the_options(segment, capsys, text):
+    with pytest.raises(SystemExit):
+        segment(f"--add={text}")
+    assert "three numbers" in capsys.readouterr().err
+
+
+def test_a_cropped_file_grows_to_hold_a_correction(result, phantom_folder, phantom):
+    half = phantom.truth.cropped().image
+    half = half[: half.GetSize()[0] // 2]
+    labels = api.read_labels(half, phantom_folder, necrosis=1, oedema=2, enhancing=3).add((-42, 8, 22))
+    truth = phantom.truth.on(labels.visit.labels.grid)
+    assert dice(sitk.GetArrayFromImage(labels.image) > 0, truth.mask(*TUMOUR_ROLES)) > 0.85
+    with pytest.raises(api.GliomaError, match="with their scans"):
+        api.read_labels(half, necrosis=1, oedema=2, enhancing=3).remove(CENTRE)
+
+
+def test_a_real_tumour_that_does_not_enhance_gets_a_core():
+    case = check_case("BraTS2021_01484")
+    labels = api.segment(case).labels().non_enhancing().visit.labels
+    truth = read_truth(case / "seg.nii.gz", {Role.NECROSIS: [1], Role.OEDEMA: [2], Role.ENHANCING: [4]})
+    assert not labels.mask(Role.ENHANCING).any()
+    assert dice(labels.mask(*CORE_ROLES), truth.on(labels.grid).mask(*CORE_ROLES)) >= 0.5
