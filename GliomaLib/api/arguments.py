@@ -41,6 +41,8 @@ def optional_path(path: PathLike | None) -> Path | None:
 def as_volume(volume: Volume) -> Path | sitk.Image:
     if isinstance(volume, sitk.Image):
         return volume
+    if hasattr(volume, "labels"):
+        raise GliomaError(f"A {type(volume).__name__} holds many label maps. Give one of them: result.labels().")
     if not isinstance(volume, str | os.PathLike):
         raise GliomaError(
             f"A {type(volume).__name__} does not say where its voxels lie. Give a path or a SimpleITK image."
@@ -67,4 +69,7 @@ def label_names(names: Mapping[str, Named]) -> LabelNames:
 
 def _labels(named: Named) -> tuple[int | str, ...]:
     several = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
-    return tuple(label if isinstance(label, str) else operator.index(label) for label in several)
+    try:
+        return tuple(label if isinstance(label, str) else operator.index(label) for label in several)
+    except TypeError as error:
+        raise GliomaError(f"{named!r} is no label. Give whole numbers or segment names.") from error

@@ -8,6 +8,7 @@ from GliomaLib.api.reports import Report
 from GliomaLib.api.tables import Table
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
+from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.outputs import Destination, Output
 from GliomaLib.workflows.comparing import Comparison, compare_visits
 from GliomaLib.workflows.growing import GrowthInputs
@@ -87,6 +88,8 @@ def compare(earlier: Labels, later: Labels, *, confirmed: bool = False, progress
     -------
     Change
     """
+    if not (isinstance(earlier, Labels) and isinstance(later, Labels)):
+        raise GliomaError("Give each visit with its scans: segment(scans).labels(), or read_labels(path, scans).")
     earlier, later = as_tumour(earlier), as_tumour(later)
     comparison = compare_visits(earlier.visit, later.visit, progress)
     return Change(comparison, earlier, confirmed or comparison.checked)

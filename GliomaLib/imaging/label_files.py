@@ -15,7 +15,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dicom_seg.reading import is_seg, read_seg
 from GliomaLib.imaging.labels import slicer_nrrd
 from GliomaLib.imaging.labels.records import Record
-from GliomaLib.imaging.labels.segment_names import role_of_segment
+from GliomaLib.imaging.labels.segment_names import is_non_enhancing_tumour, is_normal_anatomy, role_of_segment
 from GliomaLib.imaging.labels.segments import LABEL_SETTINGS, Segment, described, unnamed, with_names
 from GliomaLib.imaging.limits import check_volume
 from GliomaLib.imaging.outputs import Destination, Output, records_beside
@@ -98,10 +98,15 @@ def labels_of_segments(grid: Grid, segments: list[Segment], what: str) -> LabelM
 
 
 def _label_map(stored: _Stored, names: LabelNames, default: Role, allow_unnamed: bool) -> LabelMap:
-    segments = with_names(stored.segments, names, stored.what)
+    segments = stored.segments
+    if any(segment.role is Role.OEDEMA for segment in segments):  # Otherwise that name may take in the oedema.
+        segments = [
+            replace(each, role=Role.NECROSIS) if is_non_enhancing_tumour(each.name) else each for each in segments
+        ]
+    segments = with_names(segments, names, stored.what)
     roles = [role for role in (*[role for role in names if names[role]], *(each.role for each in segments)) if role]
     left = unnamed(segments)
-    if not roles and len(left) == 1:
+    if not roles and len(left) == 1 and not is_normal_anatomy(left[0].name):
         segments, left = [replace(left[0], role=default)], []
     elif left and not (allow_unnamed and any(segment.role and not segment.empty for segment in segments)):
         raise _unnamed_error(stored, left)
@@ -119,7 +124,7 @@ def _label_map(stored: _Stored, names: LabelNames, default: Role, allow_unnamed:
     labels = LabelMap.from_masks(stored.grid, masks, unnamed=others)
     provenance = stored.record.provenance_of(labels) if stored.record else Provenance()
     if left:
-        message = f"Nothing names {described(left)} of the label map, so that was left out."
+        message = f"Glioma does not know the meaning of {described(left)}, and left that out. Name it to count it."
         provenance = provenance.warned([Caveat("unnamed-labels", message)])
     return replace(labels, provenance=provenance)
 
@@ -161,7 +166,7 @@ def _read_volumes(volumes: list[sitk.Image], path: Path | None, what: str) -> _S
     stale = own is not None and record is None
     # A file that Slicer saved describes its own segments, whatever became of the values since Glioma wrote them.
     saved_by_slicer = from_slicer and not {RECORD, "Glioma_labels"} & set(header)
-    roles = record.roles if record and not saved_by_slicer else {}
+    roles = record.roles_in(grid.image(array), values) if record and not saved_by_slicer else {}
     segments = {value: Segment(array, value, "", roles.get(value), value not in values) for value in (*values, *roles)}
     if saved_by_slicer or (from_slicer and not stale):
         for segment in slicer_nrrd.read_segments(header, layers, what):

@@ -15,11 +15,12 @@ from scipy.spatial.transform import Rotation
 import GliomaLib as api
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.provenance import Origin
+from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.label_files import read_cavity, read_labels, write_labels
+from GliomaLib.imaging.label_files import labels_of_segments, read_cavity, read_labels, write_labels
 from GliomaLib.imaging.labels.segment_names import role_of_segment
+from GliomaLib.imaging.labels.segments import Segment
 from GliomaLib.workflows.growth_pairs import read_pairs
 from support.clinic import write_series
 from support.data import ROOT
@@ -378,3 +379,36 @@ def test_labels_drawn_at_a_scans_qform_are_moved_onto_its_sform(tmp_path, shift)
     if shift == 7:
         with pytest.raises(GliomaError, match="fits either"):
             api.read_labels(saved(WHOLE[box], tmp_path / "cropped.nii", shown.crop(box)), {"t1": tmp_path / "t1.nii"})
+
+
+def test_a_4_painted_beside_our_parts_is_a_cavity(ours):
+    original = nib.load(ours)
+    array = np.asarray(original.dataobj).copy()
+    assert not array[:3, :3, :3].any()
+    array[:3, :3, :3] = 4
+    nib.save(nib.Nifti1Image(array, None, original.header), path := ours.with_name("4.nii"))
+    assert read_labels(path).mask(Role.CAVITY).sum() == 27
+
+
+def test_a_program_that_drops_the_record_does_not_hide_that_there_were_warnings(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    for warnings, expected in (((), []), ((Caveat("short-scan", "T1C is short."),), ["warnings-lost"])):
+        write_labels(replace(automatic(), provenance=replace(MADE, warnings=warnings)), tmp_path / "seg.nii.gz")
+        sitk.WriteImage(sitk.ReadImage(tmp_path / "seg.nii.gz"), copy := tmp_path / "elsewhere" / "seg.nii.gz")
+        assert [warning.code for warning in read_labels(copy).provenance.warnings] == expected
+
+
+def test_a_lone_segment_is_the_tumour_unless_it_is_named_as_anatomy():
+    def read(name):
+        return labels_of_segments(GRID, [Segment(WHOLE, 1, name)], "The segmentation")
+
+    assert np.array_equal(read("Brain tumour, Dr A").mask(Role.WHOLE), WHOLE)
+    with pytest.raises(GliomaError, match="'Lateral ventricles'"):
+        read("Lateral ventricles")
+
+
+def test_non_enhancing_tumour_is_the_core_only_beside_an_oedema_segment():
+    segments = [Segment(NECROSIS, 1, "Non-enhancing tumor"), Segment(CORE & ~NECROSIS, 2, "ET", Role.ENHANCING)]
+    assert not labels_of_segments(GRID, segments, "It").has_role(Role.NECROSIS)
+    segments.append(Segment(WHOLE & ~CORE, 3, "Edema", Role.OEDEMA))
+    assert np.array_equal(labels_of_segments(GRID, segments, "It").mask(Role.NECROSIS), NECROSIS)

@@ -130,7 +130,7 @@ def test_checked_is_saved_and_any_change_clears_it_for_good(user, host, node, fi
 
 def test_a_segment_without_a_role_is_left_out_with_a_warning(user, node, field, tmp_path):
     user.paint(node, node.GetSegmentation().AddEmptySegment("mine", "Ventricle"), ellipsoid(field.grid, 5))
-    assert "Nothing names the segment &#x27;Ventricle&#x27;" in user.ui.warningLabel.text
+    assert "the meaning of the segment &#x27;Ventricle&#x27;" in user.ui.warningLabel.text
     user.click("export", save_as=tmp_path)
     exported = read_labels(tmp_path / "tumour.seg.nrrd")
     assert exported.values == [2, 3]

@@ -15,12 +15,15 @@ import SimpleITK as sitk
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.provenance import Origin, Provenance
-from GliomaLib.core.roles import Role
+from GliomaLib.core.provenance import Caveat, Origin, Provenance
+from GliomaLib.core.roles import Role, fixed_values
 
 _POINTS_PER_VALUE = 24
 _LEAST_POINTS_KEPT = 0.25  # Fraction; a correction may erase a lot.
 _ROLES = {role.key: role for role in Role}
+_WARNINGS_LOST = Caveat(
+    "warnings-lost", "This result had warnings, which the program that saved it last did not keep. See the original."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Record:
     def as_description(self) -> str:
         """For NIfTI's 80-byte `descrip`, which more tools keep than an extension."""
         names = " ".join(f"{value}={role.key}" for value, role in self.roles.items())
-        return f"glioma {names}|#{self.digest} {self.provenance.origin}"
+        return f"glioma {names}|#{self.digest} {self.provenance.origin}{'!' if self.provenance.warnings else ''}"
 
     @classmethod
     def from_description(cls, text: str) -> "Record | None":
@@ -69,9 +72,9 @@ class Record:
             return None
         names, _, made = text.partition("|")
         roles = {int(value): _ROLES[key] for value, key in re.findall(r"(\d+)=(\w+)", names) if key in _ROLES}
-        if sealed := re.fullmatch(r"#(\w+) ?(\w*)", made):
+        if sealed := re.fullmatch(r"#(\w+) ?(\w*)(!?)", made):
             origin = next((origin for origin in Origin if origin == sealed[2]), Origin.UNVERIFIED)
-            return cls(roles, Provenance(origin), sealed[1])
+            return cls(roles, Provenance(origin, warnings=(_WARNINGS_LOST,) if sealed[3] else ()), sealed[1])
         # Format 1 has its provenance in words.
         origin = Origin.CORRECTED if "edited" in made else Origin.UNVERIFIED if made else Origin.EXTERNAL
         return cls(roles, Provenance(origin, made.removeprefix("edited ").removesuffix("; edited by hand")))
@@ -90,6 +93,14 @@ class Record:
         telling = {value for value, role in self.roles.items() if not (role is Role.OEDEMA and value in found)}
         renumbered = [np.mean(np.isin(there, list(telling - {value}))) for value, there in found.items()]
         return bool(kept and np.mean(kept) >= _LEAST_POINTS_KEPT and np.greater_equal(kept, renumbered).all())
+
+    def roles_in(self, image: sitk.Image, values: Collection[int]) -> dict[int, Role]:
+        """Where the names apply. A 4 that was added since is a cavity, unless it has taken the place of a part."""
+        cavity, found = fixed_values([Role.CAVITY])[Role.CAVITY], self._found_at_points(image)
+        parts_remain = found and all(np.mean(there == value) > 0.5 for value, there in found.items())
+        if cavity in values and parts_remain and Role.ENHANCING in self.roles.values():
+            return {cavity: Role.CAVITY} | self.roles
+        return self.roles
 
     def provenance_of(self, labels: LabelMap) -> Provenance:
         """For the map as it was read, with fixed values: edited, unless it is the very one that was recorded."""

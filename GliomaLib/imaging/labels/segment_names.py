@@ -17,6 +17,7 @@ _NAMES = {
     Role.CORE: r"core|tc",
 }
 _WHOLE = r"(whole|complete|total|entire) (tumou?r|lesion|glioma)( \d+)?|wt"
+_ANATOMY = {"brain", "brainstem", "ventricle", "ventricles", "csf", "matter", "skull", "skin", "head", "body"}
 
 
 def role_of_segment(name: str, terminology: str = "") -> Role | None:
@@ -28,6 +29,17 @@ def role_of_segment(name: str, terminology: str = "") -> Role | None:
         if f"~{code.scheme}^{code.value}^" in terminology
     )
     return _role_of_name(name) or next(by_code, None)
+
+
+def is_non_enhancing_tumour(name: str) -> bool:
+    """Some mean the core by it and some the whole FLAIR extent, so it has no role by itself."""
+    return bool(re.fullmatch(rf"{_NON_ENHANCING} tumou?r", re.sub(r"[\W_]+", " ", name.lower()).strip()))
+
+
+def is_normal_anatomy(name: str) -> bool:
+    """Whether a segment with this name cannot be taken for the tumour, even if it is the only one."""
+    words = set(re.findall(r"[a-z]+", name.lower()))
+    return bool(words & _ANATOMY) and not words & {"tumour", "tumor", "glioma", "lesion", "gbm", "gtv"}
 
 
 def _role_of_name(name: str) -> Role | None:
