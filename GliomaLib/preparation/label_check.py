@@ -18,6 +18,8 @@ MIN_FRACTION_INSIDE = 0.5  # Of the labelled voxels. A brain mask may cut away p
 MIN_EDGE_AGREEMENT = {"flair": 0.3, "t1c": 0.3, "t2": 0.15}  # By the contrast that should show the outline
 MIN_OTHER_EDGE_AGREEMENT = 0.4  # For any outline in any contrast: among so many, chance reaches further.
 MIN_BRIGHTNESS_RANK = 0.9  # A rough outline passes if it is this bright among the brain's voxels.
+# This much enhancing tumour must show in T1C, whatever else fits: two patients' oedema may well coincide.
+PLAIN_ENHANCEMENT_ML = 10.0
 MAX_GAIN_BY_SWAPPING = 0.1  # In edge agreement, for each label map
 _SMALLEST_JUDGED_ML = 0.5
 _FEWEST_BORDER_VOXELS = 50  # Of 2 mm
@@ -34,6 +36,10 @@ class Fit:
     expected: bool  # Whether this contrast should show this outline
     edge_agreement: float  # |Mean cosine between the outline's normal and the image gradient|: 0 by chance, 1 at best
     brightness_rank: float  # The chance that a voxel inside is brighter than another voxel of the brain
+    ml: float
+
+    def is_shown(self, least_edge_agreement: float) -> bool:
+        return self.edge_agreement >= least_edge_agreement or self.brightness_rank >= MIN_BRIGHTNESS_RANK
 
 
 def check_labels_fit(labels: LabelMap, study: Study, what: str) -> None:
@@ -56,10 +62,15 @@ def check_labels_fit(labels: LabelMap, study: Study, what: str) -> None:
     if not expected:
         return
     least = max(MIN_EDGE_AGREEMENT[fit.contrast] for fit in expected)
-    shown = any(fit.edge_agreement >= least or fit.brightness_rank >= MIN_BRIGHTNESS_RANK for fit in expected)
+    shown = any(fit.is_shown(least) for fit in expected)
     if not shown and all(fit.edge_agreement < MIN_OTHER_EDGE_AGREEMENT for fit in fits):
         raise failed_check(
             f"{what} outlines nothing that the scans show, so it may be of another patient or visit."
+            " Give the scans that it was made on."
+        )
+    if any(fit.contrast == "t1c" and fit.ml >= PLAIN_ENHANCEMENT_ML and not fit.is_shown(least) for fit in expected):
+        raise failed_check(
+            f"{what} has enhancing tumour where T1C shows none, so it may be of another patient or visit."
             " Give the scans that it was made on."
         )
 
@@ -124,7 +135,7 @@ def label_fits(labels: LabelMap, study: Study, contrasts: Collection[str]) -> It
                 continue
             if (agreement := _edge_agreement(outline, gradient, interior)) is not None:
                 rank = np.searchsorted(elsewhere, inside[::7]).mean() / max(len(elsewhere), 1)
-                yield Fit(contrast, contrast in showing, agreement, float(rank))
+                yield Fit(contrast, contrast in showing, agreement, float(rank), len(inside) * study.grid.voxel_ml)
 
 
 def _edge_agreement(outline: np.ndarray, gradient: np.ndarray, interior: np.ndarray) -> float | None:

@@ -17,6 +17,7 @@ from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.growth.checks import check_pair_aligned, check_prediction_fits
+from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.preparation.label_check import check_labels_fit, check_labels_in_head, check_visits_not_swapped
 from GliomaLib.preparation.lone_scan import midline_of_scan
 from GliomaLib.simulation.phantom import make_phantom
@@ -162,3 +163,9 @@ def test_a_lone_scan_has_the_midline_of_its_study_whatever_its_background_and_sh
     for scan in (real_scans["t1c"], sitk.Cast(real_scans["t1c"], sitk.sitkFloat32) - 900):
         assert np.abs(midline_of_scan(scan).distances(study.grid) - distances)[near].max() < 2
     assert np.abs(midline_of_scan(shaded).distances(study.grid) - distances)[near].mean() < 2
+
+
+def test_another_patients_labels_are_refused_even_where_the_two_tumours_overlap(real_labels):
+    study = prepare_study(read_scans(find_scans(check_case("BraTS2021_00006"))))
+    with pytest.raises(GliomaError, match="enhancing tumour where T1C shows none"):
+        check_labels_fit(real_labels, study, "The segmentation")
