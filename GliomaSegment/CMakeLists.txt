@@ -1,10 +1,12 @@
 set(MODULE_SCRIPTS
   GliomaSegment.py
   GliomaSegmentLib/__init__.py
+  GliomaSegmentLib/clickTools.py
   GliomaSegmentLib/followUpSection.py
   GliomaSegmentLib/logic.py
   GliomaSegmentLib/measurements.py
   GliomaSegmentLib/parameters.py
+  GliomaSegmentLib/pointPicker.py
   GliomaSegmentLib/resultsSection.py
   GliomaSegmentLib/review.py
   GliomaSegmentLib/reviewSection.py

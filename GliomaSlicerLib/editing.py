@@ -27,6 +27,11 @@ def _editor() -> Any:
     return module.editor
 
 
+def prepare() -> None:
+    """Slicer builds Segment Editor when it is first needed, which takes a moment."""
+    _editor()
+
+
 def openEditor(node: Node, scan: Node, segment: str = "") -> None:
     offer(node, scan)
     slicer.util.selectModule(_EDITOR)

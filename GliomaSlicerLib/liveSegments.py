@@ -91,7 +91,13 @@ class LiveSegments:
 
     @property
     def segmentRoles(self) -> dict[str, Role]:
-        return {segmentId(role): role for role in self.roles}
+        """Those that it began with, and any that it has gained."""
+        first, segmentation = self.state["roles"], self.node.GetSegmentation()
+        return {
+            segmentId(role): role
+            for role in self.roles
+            if role.key in first or segmentation.GetSegment(segmentId(role))
+        }
 
     @property
     def field(self) -> Node:
@@ -124,9 +130,13 @@ class LiveSegments:
         """Threshold another field on the same lattice from now on."""
         editGrid, edits = self._edits()
         setVoxels(self.field, grid, array)
+        self._showAgain(editGrid, edits)
+        self._store({**self.state, **details})
+
+    def _showAgain(self, editGrid: Grid, edits: np.ndarray | None) -> None:
+        """After what lies under the edits has changed."""
         wider = self._spanning([editGrid])
         self._show(self.level, wider, None if edits is None else wider.sample_labels(editGrid.image(edits)))
-        self._store({**self.state, **details})
 
     def editedMasksAt(self, level: float) -> tuple[dict[Role, np.ndarray], Grid]:
         """The segments as the slider would show them at this level, in the node's own frame."""
@@ -141,11 +151,14 @@ class LiveSegments:
         field = gridOfVolume(self.field)
         return field.crop(field.box_around(np.vstack([grid.corners() for grid in (field, *grids)]), clip=False))
 
+    def _beforeEdits(self, level: float, grid: Grid) -> np.ndarray:
+        masks, field = self.masksAt(level), gridOfVolume(self.field)
+        bits = packed([masks[role] for role in self.roles])
+        return bits if grid.matches(field) else grid.sample_labels(field.image(bits))
+
     def _bits(self, level: float, grid: Grid, edits: np.ndarray | None) -> np.ndarray:
         """For each voxel, the segments that hold it at this level."""
-        masks, field = self.masksAt(level), gridOfVolume(self.field)
-        bits = _packed([masks[role] for role in self.roles])
-        bits = bits if grid.matches(field) else grid.sample_labels(field.image(bits))
+        bits = self._beforeEdits(level, grid)
         return bits if edits is None else np.where(edits > 0, edits & (_EDITED - 1), bits)
 
     def _edits(self) -> tuple[Grid, np.ndarray | None]:
@@ -157,20 +170,22 @@ class LiveSegments:
         present = sum(
             1 << bit for bit, role in enumerate(self.roles) if self.node.GetSegmentation().GetSegment(segmentId(role))
         )
-        now = _packed([maskOn(grid, found) for found in stored])
+        now = packed([maskOn(grid, found) for found in stored])
         changed = now != self._bits(self.level, grid, edits) & present
         pinned = self._cavity(grid)  # No level may put tumour there.
         if changed.any() or (pinned.any() and (edits is None or not edits[pinned].all())):
             undone = changed & (now == self._bits(self.level, grid, None) & present)
             edits = np.where(changed | pinned, now | _EDITED, np.uint8(0) if edits is None else edits)
             edits[undone & ~pinned] = 0
-            if volume is None:
-                volume = slicer.mrmlScene.AddNewNodeByClass(
-                    LABELMAP, slicer.mrmlScene.GenerateUniqueName("Glioma edits")
-                )
-                self.node.SetNodeReferenceID(_EDITS, volume.GetID())
-            setVoxels(volume, grid, edits)
+            self._storeEdits(grid, edits)
         return grid, edits if edits is not None and edits.any() else None
+
+    def _storeEdits(self, grid: Grid, edits: np.ndarray) -> None:
+        volume = self.node.GetNodeReference(_EDITS)
+        if volume is None:
+            volume = slicer.mrmlScene.AddNewNodeByClass(LABELMAP, slicer.mrmlScene.GenerateUniqueName("Glioma edits"))
+            self.node.SetNodeReferenceID(_EDITS, volume.GetID())
+        setVoxels(volume, grid, edits)
 
     def _cavity(self, grid: Grid) -> np.ndarray:
         names = [
@@ -193,7 +208,8 @@ class LiveSegments:
                     writeMask(self.node, segmentId(role), (bits & (1 << bit)) > 0, grid, reference)
 
 
-def _packed(masks: list[np.ndarray]) -> np.ndarray:
+def packed(masks: list[np.ndarray]) -> np.ndarray:
+    """One bit for each mask."""
     bits = masks[0].astype(np.uint8)
     for bit, mask in enumerate(masks[1:], 1):
         bits += mask.view(np.uint8) * np.uint8(1 << bit)

@@ -1,7 +1,8 @@
 """A segmentation that GliomaSegment made, whose level is θ."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,30 +10,50 @@ import slicer
 
 from GliomaLib.core.contrasts import CONTRASTS, reference_contrast
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Provenance
-from GliomaLib.core.roles import PART_ROLES, Role
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.segmentation.field import Source, TumourField
-from GliomaLib.segmentation.relabeling import relabel
+from GliomaLib.segmentation.relabeling import ENHANCING, relabel
 from GliomaLib.segmentation.review import DoubtfulPlace, doubtful_places, territory
+from GliomaLib.workflows.correcting import Action, CompactScans, Correction, Patch, patch_for
+from GliomaSlicerLib import records
+from GliomaSlicerLib.alignedScans import keepScans, keptScans
+from GliomaSlicerLib.correctionSteps import Step, storedStep, storeStep
 from GliomaSlicerLib.geometry import Node, gridOfVolume, linearParent, toWorld
-from GliomaSlicerLib.liveSegments import LiveSegments
-from GliomaSlicerLib.segments import addSegmentation, maskOn
-from GliomaSlicerLib.volumes import LABELMAP, addVolume, setVoxels
+from GliomaSlicerLib.liveSegments import LiveSegments, packed
+from GliomaSlicerLib.segments import (
+    addSegment,
+    addSegmentation,
+    addTo,
+    maskOn,
+    referenceGrid,
+    roleSegment,
+    segmentId,
+    segmentMask,
+    segmentRoles,
+    styleOuterSegments,
+)
+from GliomaSlicerLib.volumes import LABELMAP, addVolume
 
 _PARTS, _BRAIN_MASK = "Glioma.Parts", "Glioma.BrainMask"
-_REMOVALS = "Glioma.Removals"
+_STEPS = "Glioma.Corrections"
+_REMOVAL_MARGIN_MM = 10.0  # How far around a clicked removal a lower θ is kept from bringing back a shell
 
 
 class LiveTumour(LiveSegments):
-    """Removed pieces are numbered from 1 in a volume on the field's grid, and each segment has their count as a tag.
+    """Corrections lie over what θ gives, and hand edits over both.
 
-    Segment Editor's Undo restores the tag, and so takes back a removal at every θ.
+    The node stores each correction under a number, and each segment has the numbers in force as a tag. Segment Editor's
+    Undo restores the tag, and so takes back a correction at every θ.
     """
 
     attribute = "Glioma.Tumour"
 
     @classmethod
-    def add(cls, field: TumourField, scans: Mapping[str, Node], brainMask: Node, checks: bool) -> "LiveTumour":
+    def add(
+        cls, field: TumourField, aligned: CompactScans, scans: Mapping[str, Node], brainMask: Node, checks: bool
+    ) -> "LiveTumour":
         reference = scans[reference_contrast(scans)]
         parent, roles = linearParent(reference), [Role.WHOLE]
         if field.parts is not None:
@@ -49,6 +70,7 @@ class LiveTumour(LiveSegments):
             node.SetNodeReferenceID(_BRAIN_MASK, brainMask.GetID())
         if field.parts is not None:
             node.SetNodeReferenceID(_PARTS, addVolume(f"{node.GetName()} parts", field.parts, LABELMAP, parent).GetID())
+        keepScans(node, aligned, Grid.of(field.probability))
         live = cls(node)
         probability = addVolume(f"{node.GetName()} probability", field.probability, parent=parent)
         details = {
@@ -66,14 +88,18 @@ class LiveTumour(LiveSegments):
         live.start(probability, roles, field.theta, **details)
         return live
 
+    @property
+    def roles(self) -> list[Role]:
+        """A correction may bring in a part that the model did not find."""
+        first = super().roles
+        return first + [role for role in PART_ROLES if self.state["hasParts"] and role not in first]
+
     def volumesNeeded(self) -> list[Node]:
         return [self.field, *[self.node.GetNodeReference(_PARTS)] * self.state["hasParts"]]
 
     def masksAt(self, level: float) -> dict[Role, np.ndarray]:
         probability, *parts = (slicer.util.arrayFromVolume(volume) for volume in self.volumesNeeded())
         whole = relabel(probability, level)
-        if (removed := self._removed()) is not None:
-            whole &= ~removed
         return (
             {role: whole & (parts[0] == value) for value, role in enumerate(PART_ROLES, 1)}
             if parts
@@ -98,35 +124,134 @@ class LiveTumour(LiveSegments):
         return self.source.provenance(self.level, tuple(self.state["notes"]), self.warnings)
 
     def wasEdited(self) -> bool:
-        return self._removed() is not None or super().wasEdited()
+        return bool(self._steps()) or super().wasEdited()
 
-    def _removed(self) -> np.ndarray | None:
-        volume, count = self.node.GetNodeReference(_REMOVALS), int(self._tag(_REMOVALS) or 0)
-        if not (count and volume and volume.GetImageData()):
-            return None
-        numbers = slicer.util.arrayFromVolume(volume)
-        return np.asarray((numbers > 0) & (numbers <= count))
+    def _steps(self) -> dict[int, Step]:
+        """The corrections in force, in order."""
+        return {number: storedStep(self.node, number) for number in json.loads(self._tag(_STEPS) or "[]")}
 
-    def remove(self, piece: np.ndarray, grid: Grid) -> None:
-        """Take out a piece, given in the node's own frame, with all that a lower θ would add to it."""
-        editGrid, edits = self._edits()
-        field, count = gridOfVolume(self.field), int(self._tag(_REMOVALS) or 0) + 1
-        tumour = maskOn(field, (self._bits(self.level, editGrid, edits) > 0, editGrid))
-        taken = territory(maskOn(field, (piece, grid)), tumour, slicer.util.arrayFromVolume(self.field), field)
-        volume, numbers = self.node.GetNodeReference(_REMOVALS), taken * np.uint16(count)
-        if (removed := self._removed()) is not None:
-            numbers[removed] = slicer.util.arrayFromVolume(volume)[removed]
-        if volume is None:
-            name = slicer.mrmlScene.GenerateUniqueName("Glioma removed pieces")
-            volume = slicer.mrmlScene.AddNewNodeByClass(LABELMAP, name)
-            self.node.SetNodeReferenceID(_REMOVALS, volume.GetID())
-        setVoxels(volume, field, numbers)
-        if edits is not None:
-            edits[maskOn(editGrid, (piece, grid))] = 0
+    def _spanning(self, grids: list[Grid]) -> Grid:
+        field = gridOfVolume(self.field)
+        return super()._spanning([*grids, *(field.crop(step.box(field, field)) for step in self._steps().values())])
+
+    def _beforeEdits(self, level: float, grid: Grid) -> np.ndarray:
+        bits, field = super()._beforeEdits(level, grid), gridOfVolume(self.field)
+        for step in self._steps().values():
+            step.applyTo(bits[step.box(field, grid)])
+        return bits
+
+    def _decided(self, grid: Grid) -> np.ndarray:
+        """Where corrections, and no longer θ, say what is tumour."""
+        decided, field = np.zeros(grid.shape, bool), gridOfVolume(self.field)
+        for step in self._steps().values():
+            if not step.renames:
+                decided[step.box(field, grid)] |= step.changed
+        return decided
+
+    def _cavity(self, grid: Grid) -> np.ndarray:
+        """A clicked cavity is no hand edit: its correction keeps tumour out, until that is undone."""
+        cavity = super()._cavity(grid)
+        return cavity & ~self._decided(grid) if cavity.any() else cavity
+
+    def _putInForce(self, numbers: list[int], editGrid: Grid, edits: np.ndarray | None) -> None:
+        records.setChecked(self.node, False)
         with slicer.util.NodeModify(self.node):
             for segment in self._segments():
-                segment.SetTag(_REMOVALS, str(count))
-            self._show(self.level, editGrid, edits)
+                segment.SetTag(_STEPS, json.dumps(numbers))
+            self._showAgain(editGrid, edits)
+
+    def _add(self, step: Step, editGrid: Grid, edits: np.ndarray | None) -> None:
+        self._putInForce([*self._steps(), storeStep(self.node, step)], editGrid, edits)
+
+    def _removal(self, gone: tuple[np.ndarray, Grid], tumour: tuple[np.ndarray, Grid], within: Grid) -> Step:
+        """With all that a lower θ would add to what is gone."""
+        field = gridOfVolume(self.field)
+        probability = within.sample(field.image(slicer.util.arrayFromVolume(self.field)))
+        taken = territory(maskOn(within, gone), maskOn(within, tumour), probability, within)
+        return Step.of(field, within, taken, np.zeros(within.shape, np.uint8))
+
+    def remove(self, piece: np.ndarray, grid: Grid) -> None:
+        """Take out a piece, given in the node's own frame, with the hand edits in it."""
+        editGrid, edits = self._edits()
+        tumour = self._bits(self.level, editGrid, edits) > 0
+        step = self._removal((piece, grid), (tumour, editGrid), editGrid.including(grid))
+        if edits is not None:
+            edits[maskOn(editGrid, (piece, grid))] = 0
+            self._storeEdits(editGrid, edits)
+        self._add(step, editGrid, edits)
+
+    def alignedScans(self) -> CompactScans:
+        """In the node's own frame."""
+        return keptScans(self.node, gridOfVolume(self.field))
+
+    def prepareForClicks(self) -> None:
+        self.alignedScans().coarse  # noqa: B018
+
+    def _labelsAndHandWork(self, editGrid: Grid, edits: np.ndarray | None) -> tuple[LabelMap, sitk.Image]:
+        """All segments with a role, and the voxels that the user painted or erased, in the node's own frame."""
+        own, roles = self.segmentRoles, segmentRoles(self.node)
+        names = self.node.GetSegmentation().GetSegmentIDs()
+        stored = {name: found for name in names if (found := segmentMask(self.node, name))}
+        grid = editGrid.including(*(found[1] for found in stored.values()))
+        masks = {role: maskOn(grid, None) for role in self.roles}
+        byHand = maskOn(grid, None if edits is None else (edits > 0, editGrid))
+        for name, found in stored.items():
+            mask, role = maskOn(grid, found), own.get(name) or roles.get(name)
+            if role in (*TUMOUR_ROLES, Role.CAVITY):
+                masks[role] = mask | masks.get(role, False)
+            if name not in own and role is not Role.CAVITY:
+                byHand = byHand | mask
+        return LabelMap.from_masks(grid, masks), grid.image(byHand)
+
+    def correct(self, correction: Correction, beforeChange: Callable[[], None]) -> float:
+        """Apply a correction whose point is in world coordinates. Returns the millilitres that it changed."""
+        if correction.point:
+            point = np.linalg.solve(toWorld(linearParent(self.node)), [*correction.point, 1])[:3]
+            correction = replace(correction, point=tuple(point.tolist()))
+        field, (editGrid, edits) = gridOfVolume(self.field), self._edits()
+        labels, byHand = self._labelsAndHandWork(editGrid, edits)
+        probability = field.image(slicer.util.arrayFromVolume(self.field))
+        patch = patch_for(correction, labels, self.alignedScans(), probability, byHand)
+        patch = _clipped(patch, referenceGrid(self.node))
+        if not patch.changed.any():
+            return 0.0
+        beforeChange()
+        segmentation = self.node.GetSegmentation()
+        if missing := [
+            role for role in self.roles if role in patch.masks and not segmentation.GetSegment(segmentId(role))
+        ]:
+            for role in missing:
+                addSegment(self.node, role)
+                segmentation.GetSegment(segmentId(role)).SetTag(_STEPS, self._tag(_STEPS))
+            styleOuterSegments(self.node)
+            editGrid, edits = self._edits()  # What was in a segment that the user deleted stays out.
+        self._add(self._stepFor(correction.action, patch, labels), editGrid, edits)
+        if Role.CAVITY in patch.masks:
+            addTo(self.node, roleSegment(self.node, Role.CAVITY), patch.masks[Role.CAVITY], patch.grid)
+        return patch.ml
+
+    def _stepFor(self, action: Action, patch: Patch, labels: LabelMap) -> Step:
+        field = gridOfVolume(self.field)
+        if action is Action.REMOVE:
+            around = patch.grid.corners(_REMOVAL_MARGIN_MM / field.spacing.min())
+            within = labels.grid.crop(labels.grid.box_around(around))
+            return self._removal((patch.changed, patch.grid), (labels.mask(*TUMOUR_ROLES), labels.grid), within)
+        bits = packed([patch.masks.get(role, maskOn(patch.grid, None)) for role in self.roles])
+        if action is not Action.NON_ENHANCING:
+            return Step.of(field, patch.grid, patch.changed, bits)
+        # What a lower θ adds must not enhance either.
+        grid = labels.grid
+        bits = grid.sample_labels(patch.grid.image(bits))
+        enhancing = slicer.util.arrayFromVolume(self.node.GetNodeReference(_PARTS)) == ENHANCING
+        bits[maskOn(grid, (enhancing, field)) & ~labels.mask(*TUMOUR_ROLES)] = 1 << self.roles.index(Role.OEDEMA)
+        return Step.of(field, grid, bits > 0, bits, renames=True)
+
+    def isNonEnhancing(self) -> bool:
+        return any(step.renames for step in self._steps().values())
+
+    def allowEnhancement(self) -> None:
+        """Take back "does not enhance", and keep the corrections that came after it."""
+        self._putInForce([number for number, step in self._steps().items() if not step.renames], *self._edits())
 
     def probabilityImage(self) -> sitk.Image:
         """In world coordinates."""
@@ -139,13 +264,18 @@ class LiveTumour(LiveSegments):
             return []
         (editGrid, edits), field = self._edits(), gridOfVolume(self.field)
         edited = None if edits is None else (edits > 0, editGrid)
-        decided = maskOn(field, edited).copy()
-        if (removed := self._removed()) is not None:
-            decided |= removed
+        decided = self._decided(editGrid) | maskOn(editGrid, edited), editGrid
         inWorld = field.moved(toWorld(linearParent(self.node)))
         nearMisses = [
             (inWorld.points(np.array(index)).tolist(), confidence)
             for index, confidence in self.state.get("nearMisses", ())
-            if not maskOn(field.crop(tuple(slice(round(at), round(at) + 1) for at in index)), edited).any()
+            if not maskOn(field.crop(tuple(slice(round(at), round(at) + 1) for at in index)), decided).any()
         ]
-        return doubtful_places(slicer.util.arrayFromVolume(self.field), inWorld, nearMisses, decided)
+        return doubtful_places(slicer.util.arrayFromVolume(self.field), inWorld, nearMisses, maskOn(field, decided))
+
+
+def _clipped(patch: Patch, grid: Grid) -> Patch:
+    """A result does not leave its scan's grid."""
+    inside = np.zeros(patch.grid.shape, bool)
+    inside[patch.grid.box_around(grid.corners())] = True
+    return Patch.of(patch.grid, patch.changed & inside, patch.masks)

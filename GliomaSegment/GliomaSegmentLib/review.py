@@ -1,4 +1,4 @@
-"""A segmentation's separate pieces, and removing one."""
+"""A segmentation's separate pieces, and correcting it."""
 
 from slicer.i18n import tr as _
 
@@ -6,7 +6,9 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.review import Piece, find_pieces
+from GliomaLib.workflows.correcting import Correction
 from GliomaSlicerLib import editing
+from GliomaSlicerLib.alignedScans import hasScans
 from GliomaSlicerLib.geometry import Node, linearParent, underParent
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.segments import eraseFrom, segmentRoles
@@ -33,3 +35,18 @@ def removePiece(node: Node, piece: Piece) -> None:
         remaining -= set(live.segmentRoles)
     for identifier in remaining:
         eraseFrom(node, identifier, piece.mask, grid)
+
+
+def whyNotCorrect(node: Node) -> str:
+    live = LiveTumour.of(node)
+    if not (live and live.canSlide() and hasScans(node)):
+        return str(_("Clicks need the volumes that Apply stores with a result. Click Apply, or edit this one by hand."))
+    if node.GetParentTransformNode() is not linearParent(node):
+        return str(_("Clicks do not work under a warping transform. Take the segmentation out of it."))
+    return ""
+
+
+def correct(node: Node, correction: Correction) -> float:
+    if reason := whyNotCorrect(node):
+        raise GliomaError(reason)
+    return LiveTumour(node).correct(correction, lambda: editing.saveForUndo(node, shownScan(node)))

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.review import DoubtfulPlace, Piece
+from GliomaSegmentLib.clickTools import ClickTools
 from GliomaSegmentLib.review import piecesOf
 from GliomaSlicerLib import editing, views
-from GliomaSlicerLib.controls import colourKey, showText, showWarnings
+from GliomaSlicerLib.controls import colourKey, showText, showWarnings, sizeText
 from GliomaSlicerLib.geometry import Node, linearParent, toWorld
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
@@ -31,6 +33,7 @@ class ReviewSection:
         self._places: list[DoubtfulPlace] | None = None
         self._visited: list[DoubtfulPlace] = []
         self._undoable = 0
+        self.tools = ClickTools(panel, self._onCorrected)
         ui.piecesList.connect("currentRowChanged(int)", self.goToPiece)
         ui.piecesList.connect("clicked(QModelIndex)", lambda: self.goToPiece(ui.piecesList.currentRow))
         panel.onClick(ui.removePieceButton, self.removePiece)
@@ -47,7 +50,9 @@ class ReviewSection:
         ui, node, live = self.panel.ui, self.node, LiveTumour.of(self.node)
         if node is not self._shownNode:
             self._shownNode, self._visited, self._undoable = node, [], 0
+            self.tools.disarm()
             showText(ui.placeLabel, "")
+        self.tools.refresh()
         ui.reviewSection.visible = node is not None
         ui.nextPlaceButton.enabled = live is not None and live.canSlide()
         ui.undoButton.enabled = self._undoable > 0
@@ -87,6 +92,12 @@ class ReviewSection:
         self._showVolumes(segmentVolumes(self.node))
         self.panel.ui.checkedCheckBox.checked = False
 
+    def _onCorrected(self) -> None:
+        self._undoable += 1
+        self.panel.ui.undoButton.enabled = True
+        self.showWhileSliding()
+        self.panel.settleTimer.start()
+
     def _showVolumes(self, volumes: Mapping[Role, float]) -> None:
         whole = sum(volumes.get(role, 0.0) for role in TUMOUR_ROLES)
         hasParts = any(role in volumes for role in PART_ROLES)
@@ -117,7 +128,7 @@ class ReviewSection:
         self.panel.logic.removePiece(self.node, piece)
         self._undoable += 1
         self.panel.refresh()
-        showText(self.panel.ui.placeLabel, _("Removed a piece of {size}.").format(size=_size(piece)))
+        showText(self.panel.ui.placeLabel, _("Removed a piece of {size}.").format(size=sizeText(piece.ml)))
 
     def undo(self) -> None:
         self.panel.keepSurfaces(self.node)
@@ -135,6 +146,8 @@ class ReviewSection:
         left = [place for place in self._places if (np.linalg.norm(seen - place.point, axis=1) > _SAME_PLACE_MM).all()]
         if not left:
             views.removeRing()
+            if scan := shownScan(self.node):
+                slicer.util.setSliceViewerLayers(background=scan)
             done = _("That was the last doubtful place.") if self._visited else _("No place stands out as doubtful.")
             self._visited = []
             showText(self.panel.ui.placeLabel, done + " " + _("The model can also be sure and wrong."))
@@ -142,6 +155,7 @@ class ReviewSection:
         place = left[0]
         self._visited.append(place)
         self._bringIntoView()
+        self.panel.logic.showExtentScan(self.node)
         views.pointAt(place.point)
         if place.left_out:
             text = _("{number} of {count}: a possible lesion that was left out (confidence {percent:.0f}%).")
@@ -157,12 +171,8 @@ class ReviewSection:
         editing.openEditor(self.node, shownScan(self.node))
 
 
-def _size(piece: Piece) -> str:
-    return f"{piece.ml:.1f} mL" if piece.ml >= 0.1 else f"{1000 * piece.ml:.0f} mm³"
-
-
 def _pieceText(number: int, piece: Piece) -> str:
-    text = _("Piece {number}: {size}").format(number=number, size=_size(piece))
+    text = _("Piece {number}: {size}").format(number=number, size=sizeText(piece.ml))
     if piece.confidence is None:
         return str(text)
     return f"{text}, " + str(_("confidence {percent:.0f}%").format(percent=100 * piece.confidence))

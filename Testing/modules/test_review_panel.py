@@ -9,7 +9,9 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.imaging.label_files import read_labels, write_labels
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, TumourField
+from GliomaLib.workflows.correcting import CompactScans
 from support.shapes import ellipsoid
 
 MAIN, STRAY, UNSURE, MISSED = (30, -8, 22), (-30, 20, 10), (0, -40, 0), (-20, 45, -15)
@@ -28,10 +30,15 @@ def field(phantom):
     return TumourField(grid.image(probability), grid.image(parts), grid, 0.5, source, (), (WARNING,), ((MISSED, 0.7),))
 
 
+@pytest.fixture(scope="module")
+def scans(phantom):
+    return CompactScans.of(prepare_study({"flair": phantom.scans["flair"]}))
+
+
 @pytest.fixture
-def node(user, field, phantom_folder):
+def node(user, field, scans, phantom_folder):
     user.volumes = user.load(phantom_folder, "flair")
-    live = user.open("GliomaSegment").logic.segmentTask().finished(field)
+    live = user.open("GliomaSegment").logic.segmentTask().finished((field, scans))
     user.wait()
     return live.node
 
@@ -93,9 +100,11 @@ def test_undo_takes_a_removal_back_at_every_theta(user, host, node, field):
     assert user.panel.live.provenance().origin is Origin.AUTOMATIC
 
 
-def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, node, field):
+def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, views, node, field):
     user.click("nextPlace")
     assert np.allclose(ring(slicer), MISSED, atol=0.01)
+    shown = host.logic.GetSliceLogics().GetItemAsObject(0).GetBackgroundLayer().GetVolumeNode()
+    assert shown.GetName() == "Aligned FLAIR"
     assert user.ui.placeLabel.text == "1 of 3: a possible lesion that was left out (confidence 70%)."
     user.paint(node, Role.OEDEMA, ellipsoid(field.grid, 3, MISSED))
     assert [place.left_out for place in user.panel.logic.doubtfulPlaces(node)] == [False, False]
@@ -175,11 +184,13 @@ def test_loaded_labels_are_checked_against_their_scan(user, slicer, phantom, pha
     assert user.table("*measurements")[0]["Side"] == "right"
 
 
-def test_a_tumour_that_the_later_scan_does_not_show_is_not_assessable(user, slicer, node, field, phantom, tmp_path):
+def test_a_tumour_that_the_later_scan_does_not_show_is_not_assessable(
+    user, slicer, node, field, scans, phantom, tmp_path
+):
     top = int(field.grid.indices(np.array([MAIN]))[0, 0])
     sitk.WriteImage(phantom.scans["flair"][:, :, :top], tmp_path / "flair.nii")
     user.ui.flairSelector.setCurrentNode(user.load(tmp_path, "flair")["flair"])
-    user.panel.logic.segmentTask().finished(field).setLevel(0.6)
+    user.panel.logic.segmentTask().finished((field, scans)).setLevel(0.6)
     user.ui.earlierSegmentationSelector.setCurrentNode(node)
     user.click("compare")
     assert user.table("Follow-up")[0]["Change"] == "not assessable"

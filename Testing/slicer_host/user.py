@@ -52,13 +52,18 @@ class User:
         self.volumes = self.load(folder, *contrasts)
         return self.apply(folder)
 
-    def apply(self, folder):
+    def computed(self, folder):
+        """Apply's task for the chosen volumes, and its result."""
         task = self.open("GliomaSegment").logic.segmentTask()
         key = folder, frozenset(self.panel.logic.scans())
         if key not in _fields:
             _fields[key] = task.work()
-        self.field = _fields[key]
-        self.panel.describe(task.finished(self.field))
+        return task, _fields[key]
+
+    def apply(self, folder):
+        task, result = self.computed(folder)
+        self.field, self.scans = result
+        self.panel.describe(task.finished(result))
         self.wait()
         return self.panel.live.node
 
@@ -67,6 +72,16 @@ class User:
         box.selectAll()
         QTest.keyClicks(box, text)
         QTest.keyClick(box, Qt.Key.Key_Return)
+
+    def click_in_view(self, tool, ras):
+        """Arm a tool, and place its point as a slice view does."""
+        self.click(tool)
+        placing = slicer.mrmlScene.GetNodeByID(self.host.logic.GetSelectionNode().GetActivePlaceNodeID())
+        assert self.host.logic.GetInteractionNode().GetInteractionModeAsString() == "Place"
+        placing.AddControlPointWorld(ras)
+        waitWhile(lambda: slicer.mrmlScene.IsNodePresent(placing))
+        self.wait()
+        return self.ui.placeLabel.text
 
     def pieces(self):
         box = unwrap(self.ui.piecesList)

@@ -1,0 +1,107 @@
+"""The panel's tools for correcting by click: Add, Remove, Cavity and "Does not enhance"."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from slicer.i18n import tr as _
+
+from GliomaLib.errors import GliomaError
+from GliomaSegmentLib.pointPicker import PointPicker
+from GliomaSlicerLib import editing
+from GliomaSlicerLib.controls import showText, sizeText
+from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.liveTumour import LiveTumour
+from GliomaSlicerLib.panel import Panel
+
+
+class ClickTools:
+    """`onCorrected` is called after each change that Undo can take back."""
+
+    def __init__(self, panel: Panel, onCorrected: Callable[[], None]) -> None:
+        self.panel, self._onCorrected, ui, logic = panel, onCorrected, panel.ui, panel.logic
+        # By name: the button, what a click does, the prompt, and what is said afterwards.
+        self._tools = {
+            "add": (ui.addButton, logic.addAt, _("Click in the middle of what was missed."), _("Added {size}.")),
+            "remove": (ui.removeButton, logic.removeAt, _("Click in the false piece or bulge."), _("Removed {size}.")),
+            "cavity": (
+                ui.clickCavityButton,
+                logic.cavityAt,
+                _("Click in the middle of the cavity or cyst."),
+                _("Marked a cavity of {size}."),
+            ),
+        }
+        self._armed = ""
+        self._picker = PointPicker(self._onPoint)
+        for name, (button, *_rest) in self._tools.items():
+            panel.onClick(button, partial(self._toggle, name))
+        ui.nonEnhancingCheckBox.connect("clicked()", self._onSwitch)
+
+    @property
+    def node(self) -> Node:
+        return self.panel.parameters.segmentation
+
+    def refresh(self) -> None:
+        ui, live = self.panel.ui, LiveTumour.of(self.node)
+        reason = self.panel.logic.whyNotCorrect(self.node) if self.node else ""
+        usable = live is not None and not reason
+        if not usable:
+            self.disarm()
+        self._showArmed()
+        for button, *_rest in self._tools.values():
+            button.enabled = usable
+        showText(ui.clicksOffLabel, reason)
+        ui.nonEnhancingCheckBox.enabled = bool(usable and live and live.state["hasParts"])
+        ui.nonEnhancingCheckBox.checked = bool(live and live.isNonEnhancing())
+
+    def _showArmed(self) -> None:
+        for name, (button, *_rest) in self._tools.items():
+            button.checked = name == self._armed
+
+    def _say(self, text: str) -> None:
+        showText(self.panel.ui.placeLabel, text)
+
+    def disarm(self) -> None:
+        if self._armed:
+            self._armed = ""
+            self._picker.stop()
+            self._showArmed()
+            self._say("")
+
+    def _toggle(self, name: str) -> None:
+        wasArmed = self._armed == name
+        self.disarm()
+        if wasArmed:
+            return
+        self._armed = name
+        self._showArmed()
+        button, _correct, prompt, _done = self._tools[name]
+        self._say(prompt + " " + _("A right click cancels."))
+        if not self.node.GetDisplayNode().GetVisibility():
+            self.panel.logic.show(self.node)
+        self._picker.start(button.text)
+        # What the first click would otherwise wait for.
+        editing.prepare()
+        LiveTumour(self.node).prepareForClicks()
+
+    def _onPoint(self, point: Sequence[float] | None) -> None:
+        _button, correct, _prompt, done = self._tools[self._armed]
+        self.disarm()
+        if point is None:
+            return
+        self.panel.keepSurfaces(self.node)
+        try:
+            ml = correct(self.node, point)
+        except GliomaError as error:
+            self._say(self.panel.explained(error))
+            return
+        if ml:
+            self._onCorrected()
+        self._say(done.format(size=sizeText(ml)) if ml else _("Nothing changed: it is so already, or edited by hand."))
+
+    def _onSwitch(self) -> None:
+        self.panel.keepSurfaces(self.node)
+        changed = self.panel.logic.setNonEnhancing(self.node, self.panel.ui.nonEnhancingCheckBox.checked)
+        if changed:
+            self._onCorrected()
+        self._say("" if changed else _("Nothing changed: it is so already, or edited by hand."))
+        self.refresh()

@@ -1,0 +1,66 @@
+"""The aligned scans that a result keeps in the scene, for clicks and for showing its extent."""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+import slicer
+import vtk
+
+from GliomaLib.core.grids import Grid
+from GliomaLib.workflows.correcting import CompactScans
+from GliomaSlicerLib.geometry import DERIVED, Node, linearParent, toWorld
+from GliomaSlicerLib.volumes import addVolume, setVoxels
+
+_SCANS, _SHOWN, _LAYOUT = "Glioma.AlignedScans", "Glioma.ExtentScan", "Glioma.Layout"
+_CORNER_AND_STEPS = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]])
+_WINDOW_SPREADS = -4.0, 7.0
+
+
+def keepScans(node: Node, scans: CompactScans, field: Grid) -> None:
+    """Both grids are in world coordinates. The scans are placed by the field's indices, so they move with it."""
+    name = slicer.mrmlScene.GenerateUniqueName(f"{node.GetName()} scans")
+    volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVectorVolumeNode", name)
+    volume.SetAttribute(DERIVED, "true")
+    place = field.indices(scans.grid.points(_CORNER_AND_STEPS))
+    volume.SetAttribute(_LAYOUT, json.dumps({"contrasts": scans.contrasts, "place": place.tolist()}))
+    setVoxels(volume, scans.grid, scans.stacked())
+    node.SetNodeReferenceID(_SCANS, volume.GetID())
+
+
+def hasScans(node: Node) -> bool:
+    volume = node.GetNodeReference(_SCANS)
+    return bool(volume and volume.GetImageData())
+
+
+def keptScans(node: Node, field: Grid) -> CompactScans:
+    """In the frame that `field` is given in."""
+    volume = node.GetNodeReference(_SCANS)
+    layout = json.loads(volume.GetAttribute(_LAYOUT))
+    place = field.points(np.array(layout["place"])).round(9)
+    return _scansOf(volume, volume.GetImageData().GetMTime(), tuple(layout["contrasts"]), tuple(place.flat))
+
+
+@lru_cache(maxsize=1)
+def _scansOf(
+    volume: vtk.vtkObject, modified: int, contrasts: tuple[str, ...], place: tuple[float, ...]
+) -> CompactScans:
+    stacked, (origin, *neighbours) = slicer.util.arrayFromVolume(volume), np.reshape(place, (4, 3))
+    grid = Grid(stacked.shape[2::-1], origin, (np.array(neighbours) - origin).T)
+    return CompactScans.from_stacked(stacked, grid, contrasts)
+
+
+def extentScan(node: Node, field: Grid) -> Node:
+    """The contrast that the whole tumour is judged on, as a volume that lies on the result. It is added once."""
+    if node.GetNodeReference(_SHOWN) is None:
+        scans, parent = keptScans(node, field), linearParent(node)
+        contrast = scans.lesion_contrast
+        spreads = np.where(scans.brain, scans.fine(contrast, (slice(None),) * 3), np.float32(_WINDOW_SPREADS[0]))
+        image = scans.grid.moved(toWorld(parent)).image(spreads)
+        volume = addVolume(f"Aligned {contrast.upper()}", image, parent=parent)
+        volume.GetDisplayNode().SetAutoWindowLevel(False)
+        volume.GetDisplayNode().SetWindowLevelMinMax(*_WINDOW_SPREADS)
+        node.SetNodeReferenceID(_SHOWN, volume.GetID())
+    volume = node.GetNodeReference(_SHOWN)
+    volume.SetAndObserveTransformNodeID(node.GetTransformNodeID())
+    return volume

@@ -1,0 +1,17 @@
+"""What Apply runs in the child process."""
+
+from collections.abc import Mapping
+
+import SimpleITK as sitk
+
+from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.segmentation.field import TumourField
+from GliomaLib.workflows.correcting import CompactScans
+from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
+
+
+def fieldAndScans(
+    scans: Mapping[str, sitk.Image], options: SegmentOptions, brainMask: sitk.Image | None, progress: Progress = quiet
+) -> tuple[TumourField, CompactScans]:
+    field, study = segment_with_study(scans, options, brainMask, progress)
+    return field, CompactScans.of(study)
