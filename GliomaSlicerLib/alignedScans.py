@@ -14,7 +14,7 @@ from GliomaSlicerLib.volumes import addVolume, setVoxels
 
 _SCANS, _SHOWN, _LAYOUT = "Glioma.AlignedScans", "Glioma.ExtentScan", "Glioma.Layout"
 _CORNER_AND_STEPS = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]])
-_WINDOW_SPREADS = -4.0, 7.0
+_WINDOW_SPREADS = -3.0, 4.0
 
 
 def keepScans(node: Node, scans: CompactScans, field: Grid) -> None:

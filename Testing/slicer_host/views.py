@@ -1,4 +1,4 @@
-"""Slicer's real slice and 3D rendering, off screen, and screenshots of it beside a panel."""
+"""Slicer's real slice and 3D rendering, off screen."""
 
 import os
 from types import SimpleNamespace
@@ -6,11 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import slicer
 import vtk
-from PIL import Image, ImageQt
-from PySide6 import QtWidgets
+from PIL import Image
 from vtk.util.numpy_support import vtk_to_numpy
-
-from slicer_host.pythonqt import unwrap
 
 SIDE = 380
 _SLICES = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
@@ -109,34 +106,3 @@ class Views:
 
     def pixels(self, name):
         return np.asarray((self.slices.get(name) or self.threeD).picture()).astype(int)
-
-    def screenshot(self, panel):
-        """The panel, the four views, and the table if the layout shows one."""
-        widget = unwrap(panel.parent)
-        widget.show()
-        self._host.qt.processEvents()
-        widget.resize(330, 2 * SIDE)
-        left, table = ImageQt.fromqpixmap(widget.grab()), self._table()
-        sheet = Image.new(
-            "RGB", (left.width + 2 * SIDE, max(left.height, 2 * SIDE + (table.height if table else 0))), (239, 239, 239)
-        )
-        sheet.paste(left)
-        self.threeD.renderer.ResetCameraClippingRange()
-        for index, view in enumerate((self.slices["Red"], self.threeD, self.slices["Green"], self.slices["Yellow"])):
-            sheet.paste(view.picture(), (left.width + index % 2 * SIDE, index // 2 * SIDE))
-        if table:
-            sheet.paste(table, (left.width, 2 * SIDE))
-        return sheet
-
-    def _table(self):
-        node = slicer.mrmlScene.GetNodeByID(self._host.logic.GetSelectionNode().GetActiveTableID() or "")
-        if node is None:
-            return None
-        view = QtWidgets.QTableWidget(node.GetNumberOfRows(), node.GetNumberOfColumns())
-        view.setHorizontalHeaderLabels([node.GetColumnName(column) for column in range(view.columnCount())])
-        for row, column in np.ndindex(view.rowCount(), view.columnCount()):
-            view.setItem(row, column, QtWidgets.QTableWidgetItem(node.GetCellText(row, column)))
-        view.resizeColumnsToContents()
-        view.resizeRowsToContents()
-        view.resize(2 * SIDE, 30 + view.verticalHeader().length())
-        return ImageQt.fromqpixmap(view.grab())

@@ -1,53 +1,95 @@
-"""Redraw the pictures in Resources/Screenshots, in the test host, from a real case.
+"""Redraw the pictures in Resources/Screenshots in 3D Slicer, from a real case.
 
-usage: python Utilities/benchmarks/screenshots.py CASE_DIR
+usage: Slicer --no-splash --python-script Utilities/benchmarks/screenshots.py CASE_DIR
+              --additional-module-paths GliomaSegment GliomaGrowth
+
+CASE_DIR holds t1, t1c, t2 and flair as .nii.gz, without the skull. The published pictures show BraTS2021_00495.
+The screen must have room for a window of 1280 × 900 pixels, with nothing over it.
 """
 
 import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "Testing"))
-from slicer_host.application import Host
-from support.data import ROOT
+import qt
+import slicer
+from PIL import Image
 
-OUT = ROOT / "Resources" / "Screenshots"
+from GliomaSlicerLib.job import waitWhile
+
+OUT = Path(__file__).resolve().parents[2] / "Resources" / "Screenshots"
+WINDOW_PIXELS, PANEL_PIXELS = (1280, 900), 350
+DRAWING_S = 2
 
 
-def main(case, folder):
-    host = Host(folder)
-    host.load_modules(ROOT / "GliomaSegment", ROOT / "GliomaGrowth")
-    from GliomaSlicerLib.views import showScan
-    from slicer_host.user import User
+def settle(panel):
+    waitWhile(lambda: panel.job is not None or panel.settleTimer.active)
 
-    views, user = host.open_views(), User(host)
 
-    def save(name):
-        views.screenshot(user.panel).save(OUT / f"{name}.png", optimize=True)
+def open_module(name):
+    slicer.util.selectModule(name)
+    panel = slicer.util.getModuleWidget(name)
+    settle(panel)
+    return panel
 
-    user.volumes = user.load(case)
-    showScan(user.volumes["flair"])
-    user.open("GliomaSegment")
+
+def click(panel, button):
+    button.click()
+    settle(panel)
+
+
+def save(name):
+    window, until = slicer.util.mainWindow(), time.monotonic() + DRAWING_S
+    window.resizeDocks([slicer.util.findChild(window, "PanelDockWidget")], [PANEL_PIXELS], qt.Qt.Horizontal)
+    waitWhile(lambda: time.monotonic() < until)
+    slicer.util.forceRenderAllViews()
+    with tempfile.TemporaryDirectory() as folder:
+        window.grab().save(f"{folder}/window.png")
+        with Image.open(f"{folder}/window.png") as picture:
+            picture.convert("RGB").save(OUT / f"{name}.png", optimize=True)
+
+
+def main(case):
+    slicer.util.mainWindow().showNormal()
+    slicer.util.mainWindow().resize(*WINDOW_PIXELS)
+    slicer.util.setDataProbeVisible(False)
+    slicer.util.setApplicationLogoVisible(False)
+    slicer.util.setStatusBarVisible(False)
+    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    for contrast in ("t1", "t1c", "t2", "flair"):
+        slicer.util.loadVolume(str(case / f"{contrast}.nii.gz"))
+
+    panel = open_module("GliomaSegment")
+    ui = panel.ui
     save("loaded")
-    user.click("apply")
+    click(panel, ui.applyButton)
     save("segment")
-    user.ui.reviewSection.collapsed, user.ui.resultsSection.collapsed = True, False
-    user.click("measure")
+    click(panel, ui.nextPlaceButton)
+    save("review")
+    panel.logic.show(panel.result())
+    ui.reviewSection.collapsed, ui.resultsSection.collapsed = True, False
+    click(panel, ui.measureButton)
     save("measure")
 
-    host.logic.GetSelectionNode().SetActiveTableID(None)
-    user.open("GliomaGrowth")
-    user.click("apply")
-    user.ui.sizeSlider.value = 40_000
-    user.wait()
+    panel = open_module("GliomaGrowth")
+    ui = panel.ui
+    click(panel, ui.applyButton)
+    ui.sizeSlider.value = 40_000
+    settle(panel)
     save("growth")
-    user.ui.resultsSection.collapsed = False
-    user.ui.orderCheckBox.click()
-    user.click("compare")
+    ui.resultsSection.collapsed = False
+    ui.orderCheckBox.click()
+    click(panel, ui.compareButton)
     save("models")
 
 
 if __name__ == "__main__":
-    OUT.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1]), Path(temporary))
+    try:
+        main(Path(sys.argv[1]))
+    except Exception:
+        traceback.print_exc()
+        slicer.util.exit(1)
+    else:
+        slicer.util.exit()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -106,12 +107,14 @@ def growth(case, plain_model, folder):
 
 
 def sliders(case, plain_model, folder):
-    """From setting the slider until the node holds the new voxels, in the test host with no views."""
+    """From setting a slider, or a click, until the node holds the new voxels, in the test host with no views."""
     from slicer_host.application import Host
     from support.data import ROOT
 
     host = Host(folder)
     host.load_modules(ROOT / "GliomaSegment", ROOT / "GliomaGrowth")
+    from GliomaLib.errors import GliomaError
+    from GliomaSlicerLib.geometry import flipped
     from slicer_host.user import User
 
     def drag(title, slider):
@@ -123,8 +126,19 @@ def sliders(case, plain_model, folder):
         print(f"{title:12} median {median(steps):5.1f} ms, slowest {max(steps):5.1f} ms")
 
     user = User(host)
-    user.segment(case)
-    drag("θ, context", user.ui.thetaSlider)
+    node, logic = user.segment(case), user.panel.logic
+    drag("θ, network", user.ui.thetaSlider)
+    user.ui.thetaSlider.value = 0.5
+    user.panel.live.prepareForClicks()  # As arming a tool does
+    clicks = []
+    for place in logic.doubtfulPlaces(node):
+        correct = logic.removeAt if place.probability > 0.5 and not place.left_out else logic.addAt
+        started = time.perf_counter()
+        with suppress(GliomaError):  # An earlier click has settled this place.
+            correct(node, flipped(place.point))
+            clicks.append(1000 * (time.perf_counter() - started))
+    print(f"{len(clicks)} clicks     median {median(clicks):5.1f} ms, slowest {max(clicks):5.1f} ms")
+    drag("θ, corrected", user.ui.thetaSlider)
     user.ui.thetaSlider.value = 0.45
     user.open("GliomaGrowth")
     user.click("apply")
