@@ -1,6 +1,7 @@
 """The aligned scans that a result keeps in the scene, for clicks and for showing its extent."""
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,8 +10,8 @@ import vtk
 
 from GliomaLib.core.grids import Grid
 from GliomaLib.workflows.correcting import CompactScans
-from GliomaSlicerLib.geometry import DERIVED, Node, linearParent, toWorld
-from GliomaSlicerLib.volumes import addVolume, setVoxels
+from GliomaSlicerLib.geometry import Node, linearParent, toWorld
+from GliomaSlicerLib.volumes import addVolume
 
 _SCANS, _SHOWN, _LAYOUT = "Glioma.AlignedScans", "Glioma.ExtentScan", "Glioma.Layout"
 _CORNER_AND_STEPS = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]])
@@ -19,12 +20,12 @@ _WINDOW_SPREADS = -3.0, 4.0
 
 def keepScans(node: Node, scans: CompactScans, field: Grid) -> None:
     """Both grids are in world coordinates. The scans are placed by the field's indices, so they move with it."""
-    name = slicer.mrmlScene.GenerateUniqueName(f"{node.GetName()} scans")
-    volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVectorVolumeNode", name)
-    volume.SetAttribute(DERIVED, "true")
+    # One above the other, since Slicer cannot save a volume with five components.
+    layers = np.concatenate(np.moveaxis(scans.stacked(), -1, 0))
+    grid = replace(scans.grid, size=layers.shape[::-1])
+    volume = addVolume(f"{node.GetName()} scans", grid.image(layers), parent=linearParent(node))
     place = field.indices(scans.grid.points(_CORNER_AND_STEPS))
     volume.SetAttribute(_LAYOUT, json.dumps({"contrasts": scans.contrasts, "place": place.tolist()}))
-    setVoxels(volume, scans.grid, scans.stacked())
     node.SetNodeReferenceID(_SCANS, volume.GetID())
 
 
@@ -45,7 +46,8 @@ def keptScans(node: Node, field: Grid) -> CompactScans:
 def _scansOf(
     volume: vtk.vtkObject, modified: int, contrasts: tuple[str, ...], place: tuple[float, ...]
 ) -> CompactScans:
-    stacked, (origin, *neighbours) = slicer.util.arrayFromVolume(volume), np.reshape(place, (4, 3))
+    stacked = np.stack(np.split(slicer.util.arrayFromVolume(volume), 1 + len(contrasts)), -1)
+    origin, *neighbours = np.reshape(place, (4, 3))
     grid = Grid(stacked.shape[2::-1], origin, (np.array(neighbours) - origin).T)
     return CompactScans.from_stacked(stacked, grid, contrasts)
 

@@ -17,7 +17,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.messages import Decoder, encoded
 from GliomaSlicerLib.signatures import signature
 
-_POLL_MS = 15
+_POLL_MS, _EXIT_MS = 15, 10_000
 _BYTES_IN_FLIGHT = 8 << 20
 
 # Destroying a QProcess kills only the launcher, so each is kept until its worker has really gone.
@@ -112,6 +112,13 @@ class Job:
             if kind != "progress":
                 self.cancel()
             callback(*values)
+
+
+def waitForCancelledJobs() -> None:
+    """Before the application exits, which would destroy their processes while they run."""
+    for job in _alive:
+        if not job.running:
+            job.process.waitForFinished(_EXIT_MS)
 
 
 def waitWhile(busy: Callable[[], bool]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from GliomaSlicerLib.volumes import LABELMAP, setVoxels
 
 SCENE_FORMAT = 1
 _FIELD, _EDITS = "Glioma.Field", "Glioma.Edits"
-_LEVEL = "Glioma.Level"
+LEVEL = "Glioma.Level"
 _EDITED = 128
 
 
@@ -77,7 +78,7 @@ class LiveSegments:
     @property
     def level(self) -> float:
         """Kept in each segment, so that Segment Editor's Undo takes it back together with the voxels."""
-        return float(self._tag(_LEVEL) or 0)
+        return float(self._tag(LEVEL) or 0)
 
     def _segments(self) -> list[Any]:
         return list(filter(None, map(self.node.GetSegmentation().GetSegment, self.segmentRoles)))
@@ -193,9 +194,7 @@ class LiveSegments:
             for name, role in segmentRoles(self.node).items()
             if role is Role.CAVITY and name not in self.segmentRoles
         ]
-        return np.logical_or.reduce(
-            [maskOn(grid, None), *(maskOn(grid, segmentMask(self.node, name)) for name in names)]
-        )
+        return reduce(np.logical_or, (maskOn(grid, segmentMask(self.node, name)) for name in names), maskOn(grid, None))
 
     def _show(self, level: float, grid: Grid, edits: np.ndarray | None) -> None:
         bits = self._bits(level, grid, edits)
@@ -204,7 +203,7 @@ class LiveSegments:
             for bit, role in enumerate(self.roles):
                 # One that the user deleted stays deleted.
                 if segment := self.node.GetSegmentation().GetSegment(segmentId(role)):
-                    segment.SetTag(_LEVEL, str(level))
+                    segment.SetTag(LEVEL, str(level))
                     writeMask(self.node, segmentId(role), (bits & (1 << bit)) > 0, grid, reference)
 
 

@@ -1,7 +1,7 @@
 """A segmentation that GliomaSegment made, whose level is θ."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from GliomaSlicerLib import records
 from GliomaSlicerLib.alignedScans import keepScans, keptScans
 from GliomaSlicerLib.correctionSteps import Step, storedStep, storeStep
 from GliomaSlicerLib.geometry import Node, gridOfVolume, linearParent, toWorld
-from GliomaSlicerLib.liveSegments import LiveSegments, packed
+from GliomaSlicerLib.liveSegments import LEVEL, LiveSegments, packed
 from GliomaSlicerLib.segments import (
     addSegment,
     addSegmentation,
@@ -215,20 +215,27 @@ class LiveTumour(LiveSegments):
         patch = _clipped(patch, referenceGrid(self.node))
         if not patch.changed.any():
             return 0.0
-        beforeChange()
-        segmentation = self.node.GetSegmentation()
-        if missing := [
-            role for role in self.roles if role in patch.masks and not segmentation.GetSegment(segmentId(role))
-        ]:
-            for role in missing:
-                addSegment(self.node, role)
-                segmentation.GetSegment(segmentId(role)).SetTag(_STEPS, self._tag(_STEPS))
-            styleOuterSegments(self.node)
+        # Ahead of the Undo step: Slicer's subject hierarchy logs errors when Undo removes a segment.
+        cavity = roleSegment(self.node, Role.CAVITY) if Role.CAVITY in patch.masks else ""
+        if self._addSegments(patch.masks):
             editGrid, edits = self._edits()  # What was in a segment that the user deleted stays out.
-        self._add(self._stepFor(correction.action, patch, labels), editGrid, edits)
-        if Role.CAVITY in patch.masks:
-            addTo(self.node, roleSegment(self.node, Role.CAVITY), patch.masks[Role.CAVITY], patch.grid)
+        beforeChange()
+        with slicer.util.NodeModify(self.node):
+            self._add(self._stepFor(correction.action, patch, labels), editGrid, edits)
+            if cavity:
+                addTo(self.node, cavity, patch.masks[Role.CAVITY], patch.grid)
         return patch.ml
+
+    def _addSegments(self, wanted: Collection[Role]) -> bool:
+        """Returns whether any was missing."""
+        segmentation, tags = self.node.GetSegmentation(), {name: self._tag(name) for name in (LEVEL, _STEPS)}
+        missing = [role for role in self.roles if role in wanted and not segmentation.GetSegment(segmentId(role))]
+        for role in missing:
+            segment = segmentation.GetSegment(addSegment(self.node, role))
+            for name, value in tags.items():
+                segment.SetTag(name, value)
+            styleOuterSegments(self.node)
+        return bool(missing)
 
     def _stepFor(self, action: Action, patch: Patch, labels: LabelMap) -> Step:
         field = gridOfVolume(self.field)

@@ -13,6 +13,7 @@ from GliomaLib.core.provenance import Origin, Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.label_files import read_labels
+from GliomaLib.imaging.labels.segment_names import role_of_segment
 from GliomaLib.workflows.exporting import dicom_algorithm
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.segments import labelsOf, segmentRoles, tagOf
@@ -21,6 +22,7 @@ from GliomaSlicerLib.volumes import LABELMAP, imageOf
 
 PROVENANCE = "Glioma.Provenance"
 _CHECKED = "Glioma.Checked"  # The signature of the segments that were checked
+_CAVITY = "Glioma.CavityValues"
 _ALGORITHM_TAGS = ("DICOM.SegmentAlgorithmType", "DICOM.SegmentAlgorithmName")
 _SEGMENTATION = "vtkMRMLSegmentationNode"
 
@@ -79,11 +81,27 @@ def retagLoaded(node: Node) -> None:
                 segment.SetTag(_ALGORITHM_TAGS[0], "SEMIAUTOMATIC")
 
 
+def cavityValues(labelMap: Node) -> list[int]:
+    """By the record in a label map volume's file, or by its colours' names. In others' files 4 is often enhancing."""
+    if not labelMap.GetAttribute(PROVENANCE):
+        loadedProvenance(labelMap)
+    values = set(json.loads(labelMap.GetAttribute(_CAVITY) or "[]"))
+    colours = labelMap.GetDisplayNode().GetColorNode() if labelMap.GetDisplayNode() else None
+    if colours and colours.GetSaveWithScene():  # Slicer makes such a table when it exports a segmentation.
+        names = map(colours.GetColorName, range(colours.GetNumberOfColors()))
+        values |= {value for value, name in enumerate(names) if role_of_segment(name or "") is Role.CAVITY}
+    return sorted(values)
+
+
 def _inFile(node: Node) -> Provenance | None:
     """Slicer drops Glioma's record when it loads a file, so the file is read again."""
     file = node.GetStorageNode().GetFileName() if node.GetStorageNode() else None
     with suppress(GliomaError):  # It has gone, or names nothing: then it has no record either.
         stored = read_labels(Path(file)) if file else None
+        if stored and stored.has_role(Role.CAVITY):
+            node.SetAttribute(
+                _CAVITY, json.dumps([value for value, role in stored.roles.items() if role is Role.CAVITY])
+            )
         if stored and stored.provenance != Provenance():
             now = labelsOf(node) if node.IsA(_SEGMENTATION) else LabelMap(imageOf(node, "The label map"), {})
             unchanged = now.same_voxels(stored) and stored.same_voxels(now)

@@ -12,6 +12,7 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.volumes import whole_numbers
 from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.records import cavityValues
 from GliomaSlicerLib.segments import labelsOf, segmentRoles, segmentVolumes
 from GliomaSlicerLib.visits import provenanceOf
 from GliomaSlicerLib.volumes import imageOf
@@ -30,7 +31,7 @@ def choices(node: Node) -> dict[str, str]:
         return {}
     if not _isSegmentation(node):
         array = slicer.util.arrayFromVolume(node) if node.GetImageData() else np.zeros(0)
-        values = [str(int(value)) for value in np.unique(array[array > 0])]
+        values = [str(int(value)) for value in np.setdiff1d(array[array > 0], cavityValues(node))]
         sizes = range(1, len(values) + 1) if len(values) <= 4 else (1,)
         groups = [group for size in sizes for group in itertools.combinations(values, size)]
         return {_VALUES + " ".join(group): _("Label {values}").format(values=" + ".join(group)) for group in groups}
@@ -65,6 +66,7 @@ def _chosenLabels(node: Node, tumour: str, oedema: str) -> LabelMap:
         image = imageOf(node, _("The tumour"))
         keys = {Role.OEDEMA: oedema, Role.GIVEN: tumour}
         roles = {int(value): role for role, key in keys.items() for value in key.removeprefix(_VALUES).split()}
+        roles |= dict.fromkeys(cavityValues(node), Role.CAVITY)
         return LabelMap(Grid.of(image).image(whole_numbers(image, _("The tumour"))), roles)
 
     own = segmentRoles(node)

@@ -19,7 +19,8 @@ def host(tmp_path_factory):
 
     started = Host(tmp_path_factory.mktemp("slicer"))
     started.load_modules(ROOT / "GliomaSegment", ROOT / "GliomaGrowth")
-    return started
+    yield started
+    started.quit()
 
 
 @pytest.fixture

@@ -87,14 +87,18 @@ def test_a_click_changes_no_hand_edit_and_follows_a_moved_result(user, slicer, f
     painted, own = ball(grid, 2, (-30, 20, 22)), ball(grid, 2, (-30, 8, 34))
     user.paint(node, Role.OEDEMA, painted)
     user.paint(node, node.GetSegmentation().AddEmptySegment("mine", "Vessel"), own)
+    before = replace(field.labels(), image=grid.image(values(user, field)))
     transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
     slicer.util.updateTransformMatrixFromArray(transform, np.eye(4) + 60 * np.eye(4, k=3))
     node.SetAndObserveTransformNodeID(transform.GetID())
     assert logic.addAt(node, np.add(TUMOUR, (60, 0, 0))) > 5
     node.SetAndObserveTransformNodeID(None)
     logic.setNonEnhancing(node)
-    now = values(user, field)
-    assert (now[painted] == 2).all() and not now[own].any() and now[ball(grid, 3, TUMOUR)].all()
+    now, steps = values(user, field), [click_at(Action.ADD, TUMOUR), Correction(Action.NON_ENHANCING)]
+    after = corrected(before, steps, user.scans, field.probability, grid.image(painted | own))
+    assert (now[painted] == 2).all() and not now[own].any()
+    assert np.array_equal(now, sitk.GetArrayViewFromImage(after.image))
+    assert expected(user, field, steps[0])[own].any()  # The click does reach that far.
 
 
 def test_does_not_enhance_holds_at_every_theta_until_it_is_switched_off(user, phantom_folder):

@@ -167,3 +167,23 @@ def test_growth_leaves_a_cropped_label_map_and_keeps_the_warnings_of_its_file(us
     user.click("report", save_as=tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "adds 60.0 mL" in page and "FLAIR covers &lt;67%." in page
+
+
+@pytest.mark.parametrize("exported", [False, True], ids=["our file", "exported from a segmentation"])
+def test_a_label_map_volume_keeps_its_cavity(user, host, slicer, phantom, sample, tmp_path, exported):
+    truth = phantom.truth
+    masks = {Role.WHOLE: truth.mask(Role.ENHANCING), Role.CAVITY: truth.mask(Role.NECROSIS)}
+    write_labels(LabelMap.from_masks(truth.grid, masks).cropped(), tmp_path / "resected.seg.nrrd")
+    if exported:
+        logic = slicer.modules.segmentations.logic()
+        volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+        logic.ExportAllSegmentsToLabelmapNode(
+            logic.LoadSegmentationFromFile(str(tmp_path / "resected.seg.nrrd")), volume
+        )
+        user.wait()
+    else:
+        volume = host.load_volume(tmp_path / "resected.seg.nrrd", labelmap=True)
+    user.ui.tumourSelector.setCurrentNode(volume)
+    labels = user.panel.logic.inputs().labels.on(truth.grid)
+    assert np.array_equal(labels.mask(Role.CAVITY), masks[Role.CAVITY])
+    assert np.array_equal(labels.mask(Role.GIVEN), masks[Role.WHOLE])

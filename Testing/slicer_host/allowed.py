@@ -29,7 +29,8 @@ QT = {
     "QProcess": (
         "QObject",
         "",
-        "start state write bytesToWrite closeWriteChannel readAllStandardOutput readAllStandardError processId",
+        "start state write bytesToWrite closeWriteChannel readAllStandardOutput readAllStandardError processId"
+        " waitForFinished",
         "",
     ),
 }

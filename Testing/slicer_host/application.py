@@ -217,6 +217,11 @@ class Host:
                 module.instance = getattr(module.python, path.stem)(module)
                 getattr(module.instance, "setup", lambda: None)()
 
+    def quit(self):
+        for module in self._modules.values():
+            if hasattr(module, "python") and hasattr(module, "_representation"):
+                module.widgetRepresentation().self().cleanup()
+
     def load_volume(self, path, name=None, labelmap=False):
         return slicer.modules.volumes.logic().AddArchetypeVolume(
             str(path), name or Path(path).name.split(".")[0], int(labelmap)
