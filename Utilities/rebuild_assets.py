@@ -34,6 +34,15 @@ from GliomaLib.segmentation.random_forest.training import train_random_forest
 from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 from GliomaLib.workflows.growth_pairs import read_pairs
 
+HELD_OUT = (
+    *("BraTS-SSA-00014-000", "BraTS-SSA-00051-000", "BraTS-SSA-00096-000", "BraTS-SSA-00119-000"),
+    *("BraTS2021_01480", "Brats18_2013_2_1", "Brats18_CBICA_AOZ_1", "Brats18_CBICA_AQQ_1"),
+    *("Brats18_CBICA_ASG_1", "Brats18_TCIA01_201_1", "Brats18_TCIA03_265_1", "TCGA-CS-6669"),
+    *("TCGA-DU-5871", "TCGA-DU-7010", "TCGA-DU-7304", "TCGA-DU-8166"),
+    *("TCGA-FG-5964", "TCGA-FG-7637", "TCGA-HT-7684", "TCGA-HT-7877"),
+    *("TCGA-HT-8106", "TCGA-HT-A5RC"),
+)
+
 
 def asset(name):
     return Output(ASSETS / name, overwrite=True)
@@ -82,18 +91,20 @@ def rebuild_context(data, tables, progress):
 
 
 def rebuild_network(data, tables, progress):
-    """Two rounds, the second from the first's weights. Checkpoints in DATA_DIR let a second call resume."""
+    """Two rounds, the second from the first's weights. Checkpoints in DATA_DIR let a second call resume.
+
+    The first round's model stays in DATA_DIR. It has not seen HELD_OUT, so settings and clicks can be tuned on those.
+    """
     cases = training_cases(data, tables) + find_labelled_cases(data / "low-grade", checks=False)
-    first, checkpoints = (
-        data / "network-first-round.glioma",
-        [data / f"network-{number}.checkpoint" for number in (1, 2)],
-    )
+    first = data / "network-first-round.glioma"
+    checkpoints = [data / f"network-{number}.checkpoint" for number in (1, 2)]
     settings = NetworkSettings(3800, from_scratch=True, checkpoint=checkpoints[0])
-    save_segmentation_model(train_network_model(cases, settings, seed=0, progress=span(progress, 0, 0.37)), first)
+    rest = [case for case in cases if case.name not in HELD_OUT]
+    save_segmentation_model(train_network_model(rest, settings, seed=0, progress=span(progress, 0, 0.37)), first)
     settings = NetworkSettings(5800, start=first, checkpoint=checkpoints[1], rate=0.7)
     model = train_network_model(cases, settings, seed=1, progress=span(progress, 0.37, 1))
     save_segmentation_model(model, asset("network.glioma"))
-    for path in (first, *checkpoints):
+    for path in checkpoints:
         path.unlink()
 
 

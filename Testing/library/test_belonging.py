@@ -20,6 +20,7 @@ from GliomaLib.growth.checks import check_pair_aligned, check_prediction_fits
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.preparation.label_check import check_labels_fit, check_labels_in_head, check_visits_not_swapped
 from GliomaLib.preparation.lone_scan import midline_of_scan
+from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.simulation.phantom import make_phantom
 from support.data import DATA, check_case, need
 from support.shapes import centred_grid, ellipsoid, relabelled, tumour
