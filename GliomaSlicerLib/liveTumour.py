@@ -19,6 +19,7 @@ from GliomaLib.segmentation.review import DoubtfulPlace, doubtful_places, territ
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, Patch, patch_for
 from GliomaSlicerLib import records
 from GliomaSlicerLib.alignedScans import keepScans, keptScans
+from GliomaSlicerLib.blas import oneBlasThread
 from GliomaSlicerLib.correctionSteps import Step, storedStep, storeStep
 from GliomaSlicerLib.geometry import Node, gridOfVolume, linearParent, toWorld
 from GliomaSlicerLib.liveSegments import LEVEL, LiveSegments, packed
@@ -211,7 +212,8 @@ class LiveTumour(LiveSegments):
         field, (editGrid, edits) = gridOfVolume(self.field), self._edits()
         labels, byHand = self._labelsAndHandWork(editGrid, edits)
         probability = field.image(slicer.util.arrayFromVolume(self.field))
-        patch = patch_for(correction, labels, self.alignedScans(), probability, byHand)
+        with oneBlasThread():
+            patch = patch_for(correction, labels, self.alignedScans(), probability, byHand)
         patch = _clipped(patch, referenceGrid(self.node))
         if not patch.changed.any():
             return 0.0

@@ -28,7 +28,7 @@ def test_the_next_scenes_segments_are_visible(user, host, slicer, phantom_folder
     assert len(node.GetDisplayNode().GetVisibleSegmentIDs()) == 3
 
 
-def test_the_tumour_fills_the_3d_view_and_the_table_goes_away_with_its_result(user, views, tumour):
+def test_the_tumour_fills_the_3d_view_and_the_table_goes_away_with_its_result(user, slicer, views, tumour):
     drawn = np.abs(views.pixels("3D") - views.pixels("3D")[0, 0]).max(axis=-1) > 10
     assert 0.3 < drawn.any(axis=0).mean() < 1
     before = views.layout
@@ -36,10 +36,16 @@ def test_the_tumour_fills_the_3d_view_and_the_table_goes_away_with_its_result(us
     assert views.layout != before
     user.panel.logic.show(tumour)
     assert views.layout == before
+    user.click("measure")
+    slicer.mrmlScene.Clear()
+    assert views.layout == before
 
 
 @pytest.mark.parametrize("module", ["GliomaSegment", "GliomaGrowth"])
-def test_a_panel_fits_330_pixels(user, tumour, module):
+def test_a_panel_fits_330_pixels_and_cuts_no_warning_short(user, tumour, module):
     from slicer_host.pythonqt import unwrap
 
-    assert unwrap(user.open(module).parent).minimumSizeHint().width() <= 330
+    widget = unwrap(user.open(module).parent)
+    user.ui.warningLabel.text, user.ui.warningLabel.visible = "A long warning. " * 40, True
+    assert widget.sizeHint().width() <= 330  # Slicer gives a module the width that it prefers.
+    assert widget.minimumSizeHint().height() >= widget.heightForWidth(330)

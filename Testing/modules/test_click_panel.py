@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from GliomaLib.core.filters import gaussian
 from GliomaLib.core.provenance import Origin
@@ -54,7 +55,9 @@ def test_clicks_give_the_librarys_voxels_across_theta_and_a_reopened_scene(user,
     added = expected(user, field, clicks[0])
     assert np.array_equal(values(user, field), added) and set(np.unique(added)) == {0, 1, 2, 3}
 
+    user.click("add")
     host.save_and_reopen(tmp_path / "scene.mrb")
+    assert host.logic.GetInteractionNode().GetInteractionModeAsString() == "ViewTransform"
     assert user.click_in_view("remove", FALSE).startswith("Removed ")
     both, other = expected(user, field, *clicks), ball(field.grid, 15, OTHER)
     for theta in (0.05, 0.9, 0.5):
@@ -137,3 +140,17 @@ def test_a_refused_or_cancelled_click_changes_nothing_and_leaves_no_node(user, h
     assert user.ui.thetaSlider.enabled and "Click Apply" in user.ui.clicksOffLabel.text
     with pytest.raises(GliomaError, match="Click Apply"):
         user.panel.logic.addAt(user.panel.live.node, TUMOUR)
+
+
+def test_numpys_blas_is_held_to_one_thread_and_then_restored():
+    from GliomaSlicerLib.blas import oneBlasThread
+
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "openblas64_" in pool["filepath"]}
+
+    if not threads():
+        pytest.skip("this NumPy has no OpenBLAS of its own")
+    with threadpool_limits(2):
+        with oneBlasThread():
+            assert threads() == {1}
+        assert threads() == {2}
