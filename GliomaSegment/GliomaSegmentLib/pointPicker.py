@@ -36,6 +36,7 @@ class PointPicker:
             display.AddViewNodeID(view.GetID())
         selection.SetReferenceActivePlaceNodeClassName(points.GetClassName())
         selection.SetActivePlaceNodeID(points.GetID())
+        interaction.SetSaveWithScene(False)  # Or a scene saved now would reopen with the mouse placing points.
         interaction.SetCurrentInteractionMode(interaction.Place)
         for node, event in (
             (points, points.PointPositionDefinedEvent),
@@ -67,6 +68,7 @@ class PointPicker:
             node, observer = self._observers.pop()
             node.RemoveObserver(observer)
         logic = slicer.app.applicationLogic()
+        logic.GetInteractionNode().SetSaveWithScene(True)
         if self._isPlacing():
             logic.GetInteractionNode().SwitchToViewTransformMode()
         if logic.GetSelectionNode().GetActivePlaceNodeID() == self._points.GetID():

@@ -87,20 +87,21 @@ def test_undo_takes_back_overlapping_corrections_one_by_one(user, host, field):
 
 def test_a_click_changes_no_hand_edit_and_follows_a_moved_result(user, slicer, field):
     logic, node, grid = user.panel.logic, user.panel.live.node, field.grid
-    painted, own = ball(grid, 2, (-30, 20, 22)), ball(grid, 2, (-30, 8, 34))
+    painted, own = ball(grid, 2, (-30, 12, 22)), ball(grid, 2, (-30, 8, 26))
     user.paint(node, Role.OEDEMA, painted)
     user.paint(node, node.GetSegmentation().AddEmptySegment("mine", "Vessel"), own)
     before = replace(field.labels(), image=grid.image(values(user, field)))
     transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
     slicer.util.updateTransformMatrixFromArray(transform, np.eye(4) + 60 * np.eye(4, k=3))
     node.SetAndObserveTransformNodeID(transform.GetID())
-    assert logic.addAt(node, np.add(TUMOUR, (60, 0, 0))) > 5
+    ml = logic.addAt(node, np.add(TUMOUR, (60, 0, 0)))
     node.SetAndObserveTransformNodeID(None)
     logic.setNonEnhancing(node)
     now, steps = values(user, field), [click_at(Action.ADD, TUMOUR), Correction(Action.NON_ENHANCING)]
     after = corrected(before, steps, user.scans, field.probability, grid.image(painted | own))
     assert (now[painted] == 2).all() and not now[own].any()
     assert np.array_equal(now, sitk.GetArrayViewFromImage(after.image))
+    assert ml == pytest.approx(np.count_nonzero((now > 0) & ~before.mask(*PART_ROLES)) / 1000)
     assert expected(user, field, steps[0])[own].any()  # The click does reach that far.
 
 
