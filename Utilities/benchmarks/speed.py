@@ -114,6 +114,7 @@ def sliders(case, plain_model, folder):
     host = Host(folder)
     host.load_modules(ROOT / "GliomaSegment", ROOT / "GliomaGrowth")
     from GliomaLib.errors import GliomaError
+    from GliomaLib.segmentation.methods import METHOD_TITLES
     from GliomaSlicerLib.geometry import flipped
     from slicer_host.user import User
 
@@ -144,7 +145,7 @@ def sliders(case, plain_model, folder):
     user.click("apply")
     drag("size", user.ui.sizeSlider)
     user.open("GliomaSegment")
-    user.choose("method", "The paper's forest (whole tumour only)")
+    user.choose("method", METHOD_TITLES["paper"])
     user.click("apply")
     drag("θ, paper", user.ui.thetaSlider)
 
