@@ -1,5 +1,7 @@
 """Working with Slicer's Segment Editor, which keeps its own choice of segmentation and the Undo history."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import slicer
@@ -27,6 +29,18 @@ def _editor() -> Any:
     return module.editor
 
 
+@contextmanager
+def _keepingScans() -> Iterator[None]:
+    """Segment Editor puts its source volume in every slice, but the user may be aiming at another scan."""
+    slices = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    shown = [(view, view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()) for view in slices]
+    yield
+    for view, background, foreground in shown:
+        view.SetBackgroundVolumeID(background)
+        view.SetForegroundVolumeID(foreground)
+
+
+@_keepingScans()
 def prepare() -> None:
     """Slicer builds Segment Editor when it is first needed, which takes a moment."""
     _editor()
@@ -39,6 +53,7 @@ def openEditor(node: Node, scan: Node, segment: str = "") -> None:
         _editor().setCurrentSegmentID(segment)
 
 
+@_keepingScans()
 def saveForUndo(node: Node, scan: Node) -> None:
     """Call before changing segments, so that Segment Editor's Undo takes the change back."""
     offer(node, scan)

@@ -14,7 +14,7 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Provenance
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.segmentation.field import Source, TumourField
-from GliomaLib.segmentation.relabeling import ENHANCING, relabel
+from GliomaLib.segmentation.relabeling import ENHANCING, NO_ENHANCEMENT, relabel
 from GliomaLib.segmentation.review import DoubtfulPlace, doubtful_places, territory
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, Patch, patch_for
 from GliomaSlicerLib import records
@@ -254,6 +254,10 @@ class LiveTumour(LiveSegments):
         enhancing = slicer.util.arrayFromVolume(self.node.GetNodeReference(_PARTS)) == ENHANCING
         bits[maskOn(grid, (enhancing, field)) & ~labels.mask(*TUMOUR_ROLES)] = 1 << self.roles.index(Role.OEDEMA)
         return Step.of(field, grid, bits > 0, bits, renames=True)
+
+    def provenance(self) -> Provenance:
+        made = super().provenance()
+        return made.without(NO_ENHANCEMENT) if self.isNonEnhancing() else made
 
     def isNonEnhancing(self) -> bool:
         return any(step.renames for step in self._steps().values())

@@ -90,6 +90,10 @@ class Provenance:
         """With these warnings too, each once."""
         return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
 
+    def without(self, warning: Caveat) -> "Provenance":
+        """Once the user has answered that warning."""
+        return replace(self, warnings=tuple(each for each in self.warnings if each.code != warning.code))
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 

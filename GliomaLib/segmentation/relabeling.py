@@ -13,6 +13,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Metadata, require
 
 NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
+NO_ENHANCEMENT = Caveat("no-enhancement", "No enhancement was found: check that T1C is the scan after contrast agent.")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Prediction:
     def warnings(self) -> tuple[Caveat, ...]:
         if self.parts is None or not self.parts.any() or (self.parts == ENHANCING).any():
             return ()
-        return (Caveat("no-enhancement", "No enhancement was found: check that T1C is the scan after contrast agent."),)
+        return (NO_ENHANCEMENT,)
 
 
 def tumour_fraction(tumour: np.ndarray, brain: np.ndarray, cube: int) -> np.ndarray:

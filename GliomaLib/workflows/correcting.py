@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import SimpleITK as sitk
 
@@ -11,6 +12,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.corrections.correction import Action, Correction, patch_for
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import CompactScans
+from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 
 __all__ = ["Action", "CompactScans", "Correction", "Patch", "click_at", "corrected", "patch_for", "with_room"]
 
@@ -44,4 +46,6 @@ def corrected(
     """A label map after each correction in turn. The arguments are those of `patch_for`."""
     for correction in corrections:
         labels = patch_for(correction, labels, scans, probability, protected).applied_to(labels)
+        if correction.action is Action.NON_ENHANCING:
+            labels = replace(labels, provenance=labels.provenance.without(NO_ENHANCEMENT))
     return labels

@@ -18,6 +18,7 @@ from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.corrections import training
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
 from GliomaLib.segmentation.corrections.simulated_user import next_click
+from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, click_at, corrected, patch_for
 
 GRID = Grid((120, 100, 70), np.array([-60.0, -50.0, -35.0]), np.eye(3))
@@ -185,6 +186,11 @@ def test_a_click_that_makes_no_sense_is_refused(scans, action, point, message):
     with pytest.raises(GliomaError, match=message) as raised:
         patch_for(Correction(action, point), labels, scans)
     assert raised.value.settings == (action.value,)
+
+
+def test_does_not_enhance_answers_the_warning_that_nothing_enhances(scans):
+    labels = replace(result(2 * ball(MAIN, 18)), provenance=AUTOMATIC.warned([NO_ENHANCEMENT]))
+    assert corrected(labels, [Correction(Action.NON_ENHANCING)], scans).provenance.warnings == ()
 
 
 def test_does_not_enhance_needs_parts_but_no_tumour(scans):

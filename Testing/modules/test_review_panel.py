@@ -100,6 +100,13 @@ def test_undo_takes_a_removal_back_at_every_theta(user, host, node, field):
     assert user.panel.live.provenance().origin is Origin.AUTOMATIC
 
 
+def test_a_correction_leaves_the_scan_that_the_user_is_looking_at(user, host, views, node):
+    user.click("nextPlace")
+    assert user.panel.logic.setNonEnhancing(node, True)
+    shown = host.logic.GetSliceLogics().GetItemAsObject(0).GetBackgroundLayer().GetVolumeNode()
+    assert shown.GetName() == "Aligned FLAIR"
+
+
 def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user, host, slicer, views, node, field):
     user.click("nextPlace")
     assert np.allclose(ring(slicer), MISSED, atol=0.01)

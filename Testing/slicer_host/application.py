@@ -57,6 +57,9 @@ class SegmentEditor:
         self.segment = identifier
 
     def saveStateForUndo(self):
+        # The widget shows its source volume as soon as it gets one, which is just before this.
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            view.SetBackgroundVolumeID((source := self.settings.GetSourceVolumeNode()) and source.GetID())
         self._history.SetSegmentation(self.segmentationNode().GetSegmentation())
         self._history.SaveState()
 

@@ -59,13 +59,19 @@ def healthy(case, scans, seed):
     mirrored, left = tumour_free(study, true_labels(case).on(study.grid).mask(*TUMOUR_ROLES), seed)
     if left > 1.5:  # The tumour is in both hemispheres.
         return {}
-    return {"false mL": segment(mirrored, SegmentOptions(checks=False)).labels().mask(*TUMOUR_ROLES).sum() / 1000}
+    return {
+        "false mL": segment(mirrored, SegmentOptions("context", checks=False)).labels().mask(*TUMOUR_ROLES).sum() / 1000
+    }
 
 
 def contrasts(case, scans, seed):
     truth, found = true_labels(case), {}
     for cascade in load_segmentation_model("context").cascades:
-        labels = segment({name: scans[name] for name in cascade.contrasts}).labels().on(truth.grid)
+        labels = (
+            segment({name: scans[name] for name in cascade.contrasts}, SegmentOptions("context"))
+            .labels()
+            .on(truth.grid)
+        )
         regions = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
         for region, roles in list(regions.items())[: 3 if "t1c" in cascade.contrasts else 1]:
             found[f"{'+'.join(cascade.contrasts)} {region}"] = dice(labels.mask(*roles), truth.mask(*roles))
