@@ -58,7 +58,6 @@ def test_thick_moved_slices_are_segmented_on_the_users_grid(thick_and_moved):
     assert sensitivity(case.study.brain, true_tumour(case.study.grid, case.move)) > 0.99
 
 
-@pytest.mark.xfail(strict=True, reason="the default method loses about 0.04")
 def test_thick_moved_slices_lose_under_three_points_of_dice(thick_and_moved, real_labels):
     labels, move = thick_and_moved.labels, thick_and_moved.move
     clean = dice(whole(real_labels), true_tumour(real_labels.grid))

@@ -1,0 +1,106 @@
+"""The shipped network on the `check` cases, at the bars that the project has set itself."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.imaging.cases import find_scans, read_scans
+from GliomaLib.imaging.label_files import read_truth
+from GliomaLib.measures.overlap import dice
+from GliomaLib.segmentation.labelled_cases import find_labelled_cases
+from GliomaLib.workflows.comparing import compare_visits
+from GliomaLib.workflows.segmenting import segment, segment_with_study
+from GliomaLib.workflows.visits import Visit
+from support.clinic import movement
+from support.data import DATA, check_case
+
+NON_ENHANCING = "BraTS2021_01484"
+REGIONS = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
+
+
+def visit_of(scans):
+    field, study = segment_with_study(scans)
+    return Visit(scans, field.labels(), prepared=study, belongs=True)
+
+
+@cache
+def measured():
+    """Every figure for every case, from one reading of each."""
+    rows = {}
+    for seed, case in enumerate(find_labelled_cases(check_case().parent, table=DATA / "cases.csv")):
+        scans, truth = read_scans(find_scans(case.folder)), read_truth(case.folder / "seg.nii.gz", case.names)
+        visit = visit_of(scans)
+        row = {name: dice(visit.labels.mask(*roles), truth.mask(*roles)) for name, roles in REGIONS.items()}
+        row["enhancing mL"] = visit.labels.mask(Role.ENHANCING).sum() / 1000
+        for subset in ("t1c flair", "t1 t1c t2"):
+            fewer = segment({name: scans[name] for name in subset.split()}).labels()
+            row[subset] = dice(fewer.mask(*TUMOUR_ROLES), truth.mask(*TUMOUR_ROLES))
+        grid = visit.labels.grid
+        move = movement(np.random.default_rng(seed), grid.centre(), mm=6, degrees=6)
+        copy = {name: grid.image(grid.sample(image, transform=move)) for name, image in scans.items()}
+        size = compare_visits(visit, visit_of(copy)).size
+        for name, change in (size.volumes | {"product": size.product}).items():
+            if change and (change.earlier or change.later):
+                row[f"moved {name}"] = np.inf if change.percent is None else abs(change.percent)
+        print(case.name, {name: round(float(value), 3) for name, value in row.items()})
+        rows[case.name] = row
+    assert len(rows) == 6
+    return rows
+
+
+def figures(name, but=None):
+    return [row[name] for case, row in measured().items() if case != but and name in row]
+
+
+@pytest.mark.parametrize(("region", "bar"), [("whole", 0.935), ("core", 0.90), ("enhancing", 0.88)])
+def test_mean_dice(region, bar):
+    assert np.mean(figures(region, but=NON_ENHANCING if region == "enhancing" else None)) >= bar
+
+
+def test_the_tumour_that_does_not_enhance_is_given_no_enhancement():
+    assert measured()[NON_ENHANCING]["enhancing mL"] == 0
+
+
+@pytest.mark.parametrize(("subset", "most_lost"), [("t1c flair", 0.02), ("t1 t1c t2", 0.04)])
+def test_missing_contrasts_cost_little(subset, most_lost):
+    assert np.mean(figures("whole")) - np.mean(figures(subset)) <= most_lost
+
+
+BLUR_THICKENS_THE_RIM = pytest.mark.xfail(strict=True, reason="blurring thickens the enhancing rim by about 3.5%")
+
+
+@pytest.mark.parametrize(
+    "quantity",
+    [
+        *("whole", "core", "oedema", "product"),
+        *(pytest.param(part, marks=BLUR_THICKENS_THE_RIM) for part in ("enhancing", "necrosis")),
+    ],
+)
+def test_a_moved_and_resampled_copy_changes_by_a_median_under_3_percent(quantity):
+    assert np.median(figures(f"moved {quantity}")) < 3
+
+
+@pytest.mark.parametrize("quantity", ["whole", "core", "oedema", "enhancing", "necrosis", "product"])
+def test_no_moved_and_resampled_copy_changes_by_over_15_percent(quantity):
+    percents = figures(f"moved {quantity}")
+    assert len(percents) >= 5
+    assert max(percents) <= 15
+
+
+def test_a_t1_without_a_t2_is_used(real_scans):
+    without, with_t1 = (segment({name: real_scans[name] for name in names}) for names in (["flair"], ["t1", "flair"]))
+    assert with_t1.source.contrasts == ("t1", "flair")
+    assert with_t1.labels().mask(Role.WHOLE).sum() != without.labels().mask(Role.WHOLE).sum()
+
+
+@pytest.mark.parametrize("through_the_tumour", [True, False])
+def test_a_short_t1c_loses_no_tumour_and_keeps_its_grid_if_it_can(real_scans, real_labels, through_the_tumour):
+    slices = np.nonzero(real_labels.mask(*TUMOUR_ROLES))[0]
+    t1c = real_scans["t1c"][:, :, : int(slices.mean() if through_the_tumour else slices.max() + 8)]
+    labels = segment(real_scans | {"t1c": t1c}).labels()
+    assert "short-scan" in [warning.code for warning in labels.provenance.warnings]
+    assert labels.grid.matches(Grid.of(t1c)) != through_the_tumour
+    assert dice(labels.on(real_labels.grid).mask(*TUMOUR_ROLES), real_labels.mask(*TUMOUR_ROLES)) > 0.95
