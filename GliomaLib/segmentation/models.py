@@ -11,7 +11,7 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, save_model
 from GliomaLib.imaging.outputs import Destination
-from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, check_method
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling
 
 # Imported on demand, so that one method does not wait for another's libraries.
@@ -41,8 +41,7 @@ class SegmentationModel(Protocol):
 
 def load_segmentation_model(method: str | None = None, path: Path | None = None) -> SegmentationModel:
     """The model in `path`, or else the shipped one for `method`."""
-    if method and method not in METHOD_TITLES:
-        raise GliomaError(f"There is no method '{method}'. Choose one of {', '.join(METHOD_TITLES)}.", ("method",))
+    check_method(method or DEFAULT_METHOD)
     builders = {name: partial(_build, *place) for name, place in _CLASSES.items()}
     model = load_model(path or ASSETS / f"{method or DEFAULT_METHOD}.glioma", builders)
     if method and model.method != method:

@@ -14,7 +14,7 @@ from GliomaLib.growth.cdm.training import Pair, Recipe, train_cdm
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import LabelledCase
-from GliomaLib.segmentation.methods import METHOD_TITLES
+from GliomaLib.segmentation.methods import check_method
 from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model, save_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
@@ -35,8 +35,7 @@ def train_segmentation(
     cases: list[LabelledCase], options: TrainingOptions, progress: Progress = quiet
 ) -> SegmentationModel:
     method, seed = options.method or "context", abs(options.seed)
-    if method not in METHOD_TITLES:
-        raise GliomaError(f"There is no method '{method}'. Choose one of {', '.join(METHOD_TITLES)}.", ("method",))
+    check_method(method)
     if method == "network":
         return train_network_model(cases, options.network, options.contrasts, seed, progress)
     if replace(options.network, checkpoint=None) != NetworkSettings():

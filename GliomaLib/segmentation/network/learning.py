@@ -17,7 +17,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.labelled_cases import LabelledCase
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.network.architecture import WIDTHS
-from GliomaLib.segmentation.network.model import RELABELING, NetworkModel, check_contrasts
+from GliomaLib.segmentation.network.model import RELABELING, NetworkModel, check_has_flair_or_t2
 
 if TYPE_CHECKING:
     from GliomaLib.segmentation.network.training.patches import Example
@@ -88,7 +88,7 @@ def _example(case: LabelledCase, contrasts: tuple[str, ...]) -> "Example":
 
     study, labels = case.load(only=contrasts)
     try:
-        check_contrasts(study.channels)
+        check_has_flair_or_t2(study.channels)
     except GliomaError as error:
         raise error.within(f"Case {case.name}") from error
     # Interpolated, so that the labels of thick slices get smooth outlines.

@@ -23,7 +23,7 @@ RELABELING = Relabeling(cube=3, theta=0.5)
 _MOST_CHANNELS = 512
 
 
-def check_contrasts(available: Collection[str]) -> None:
+def check_has_flair_or_t2(available: Collection[str]) -> None:
     if not {"flair", "t2"} & set(available):
         raise GliomaError(
             f"The network needs FLAIR or T2, but can use only {listed(available) or 'none'} of the scans. Add one.",
@@ -59,7 +59,7 @@ class NetworkModel:
 
     def usable(self, available: Collection[str]) -> tuple[str, ...]:
         used = tuple(name for name in self.contrasts if name in available)
-        check_contrasts(used)
+        check_has_flair_or_t2(used)
         return used
 
     def predict(self, study: Study, progress: Progress = quiet) -> Prediction:
