@@ -25,6 +25,7 @@ class Step:
     changed: np.ndarray
     bits: np.ndarray  # For each changed voxel, one bit for each segment that it goes into
     renames: bool  # It gives tumour another part, and leaves to θ what is tumour.
+    marked: bool = False  # It renames by a click, and not as "does not enhance".
 
     @classmethod
     def of(cls, field: Grid, grid: Grid, changed: np.ndarray, bits: np.ndarray, renames: bool = False) -> "Step":
@@ -32,6 +33,10 @@ class Step:
         box = bounding_box(changed)
         start = np.rint(field.indices(grid.crop(box).origin)).astype(int)
         return cls(tuple(start.tolist()), changed[box], bits[box], renames)
+
+    @property
+    def isNonEnhancing(self) -> bool:
+        return self.renames and not self.marked
 
     def box(self, field: Grid, grid: Grid) -> Box:
         """Where it lies in `grid`."""
@@ -49,8 +54,9 @@ def storeStep(node: Node, step: Step) -> int:
     while node.GetAttribute(_ATTRIBUTE.format(number=number)):
         number += 1
     voxels = base64.b64encode(zlib.compress(np.stack([step.changed, step.bits]).tobytes(), 3)).decode()
-    stored = {"start": step.start, "shape": step.changed.shape, "renames": step.renames, "voxels": voxels}
-    node.SetAttribute(_ATTRIBUTE.format(number=number), json.dumps(stored))
+    stored = {"start": step.start, "shape": step.changed.shape, "voxels": voxels}
+    kind = {"renames": step.renames, "marked": step.marked}
+    node.SetAttribute(_ATTRIBUTE.format(number=number), json.dumps({**stored, **kind}))
     return number
 
 
@@ -63,4 +69,4 @@ def _decoded(text: str) -> Step:
     stored = json.loads(text)
     voxels = np.frombuffer(zlib.decompress(base64.b64decode(stored["voxels"])), np.uint8)
     changed, bits = voxels.reshape(2, *stored["shape"])
-    return Step(tuple(stored["start"]), changed.view(bool), bits, stored["renames"])
+    return Step(tuple(stored["start"]), changed.view(bool), bits, stored["renames"], stored.get("marked", False))

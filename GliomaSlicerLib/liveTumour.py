@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
-from GliomaLib.core.contrasts import CONTRASTS, reference_contrast
+from GliomaLib.core.contrasts import CONTRASTS, reference_contrast, shows_extent
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Provenance
@@ -61,6 +61,8 @@ class LiveTumour(LiveSegments):
             )
             # With no tumour there are no parts, and an empty segment of each lets the user draw one.
             roles = [role for value, role in enumerate(PART_ROLES, 1) if value in present or len(present) == 0]
+            if not shows_extent(field.source.contrasts):
+                roles = [role for role in roles if role is not Role.OEDEMA]
         if field.cavity is not None:
             roles.append(Role.CAVITY)
         node = addSegmentation(f"Tumour on {reference.GetName()}", field.grid, roles, reference)
@@ -203,7 +205,7 @@ class LiveTumour(LiveSegments):
                 masks[role] = mask | masks.get(role, False)
             if name not in own:
                 byHand = byHand | mask
-        return LabelMap.from_masks(grid, masks), grid.image(byHand)
+        return LabelMap.from_masks(grid, masks, self.automaticProvenance()), grid.image(byHand)
 
     def correct(self, correction: Correction, beforeChange: Callable[[], None]) -> float:
         """Apply a correction whose point is in world coordinates. Returns the millilitres that it changed."""
@@ -244,26 +246,32 @@ class LiveTumour(LiveSegments):
             within = labels.grid.crop(labels.grid.box_around(around))
             return self._removal((patch.changed, patch.grid), (labels.mask(*TUMOUR_ROLES), labels.grid), within)
         bits = packed([patch.masks.get(role, maskOn(patch.grid, None)) for role in self.roles])
+        if action is Action.MARK:
+            return replace(Step.of(field, patch.grid, patch.changed, bits, renames=True), marked=True)
         if action is not Action.NON_ENHANCING:
             return Step.of(field, patch.grid, patch.changed, bits)
         # What a lower θ adds must not enhance either.
         grid = labels.grid
         bits = grid.sample_labels(patch.grid.image(bits))
+        beyond = Role.OEDEMA if shows_extent(self.source.contrasts) else Role.NECROSIS
         enhancing = slicer.util.arrayFromVolume(self.node.GetNodeReference(_PARTS)) == ENHANCING
-        bits[maskOn(grid, (enhancing, field)) & ~labels.mask(*TUMOUR_ROLES)] = 1 << self.roles.index(Role.OEDEMA)
+        bits[maskOn(grid, (enhancing, field)) & ~labels.mask(*TUMOUR_ROLES)] = 1 << self.roles.index(beyond)
         return Step.of(field, grid, bits > 0, bits, renames=True)
 
     def provenance(self) -> Provenance:
-        cavities = [name for name, role in segmentRoles(self.node).items() if role is Role.CAVITY]
-        made = answered(super().provenance(), any(segmentMask(self.node, name) for name in cavities))
+        telling = {
+            name: role for name, role in segmentRoles(self.node).items() if role in (Role.CAVITY, Role.ENHANCING)
+        }
+        made = answered(super().provenance(), [role for name, role in telling.items() if segmentMask(self.node, name)])
         return made.without(NO_ENHANCEMENT) if self.isNonEnhancing() else made
 
     def isNonEnhancing(self) -> bool:
-        return any(step.renames for step in self._steps().values())
+        return any(step.isNonEnhancing for step in self._steps().values())
 
     def allowEnhancement(self) -> None:
         """Take back "does not enhance", and keep the corrections that came after it."""
-        self._putInForce([number for number, step in self._steps().items() if not step.renames], *self._edits())
+        kept = [number for number, step in self._steps().items() if not step.isNonEnhancing]
+        self._putInForce(kept, *self._edits())
 
     def probabilityImage(self) -> sitk.Image:
         """In world coordinates."""

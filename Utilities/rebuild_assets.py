@@ -5,6 +5,7 @@ usage: python Utilities/rebuild_assets.py DATA_DIR TABLES_DIR [atlas contrasts p
 
 import argparse
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from GliomaLib.cli.printing import progress_bar
 from GliomaLib.core.progress import span
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.growth.cdm.training import train_cdm
+from GliomaLib.imaging.cases import find_scans
 from GliomaLib.imaging.model_files import ASSETS
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import read_table, table_text
@@ -34,16 +36,16 @@ from GliomaLib.segmentation.random_forest.training import train_random_forest
 from GliomaLib.simulation.augmentation import with_acquisition_artefacts
 from GliomaLib.workflows.growth_pairs import read_pairs
 
+# No round of the network sees these patients, so that choices can be made on them.
 HELD_OUT = (
-    *("BraTS-SSA-00014-000", "BraTS-SSA-00051-000", "BraTS-SSA-00096-000", "BraTS-SSA-00119-000"),
-    *("BraTS2021_01480", "Brats18_2013_2_1", "Brats18_CBICA_AOZ_1", "Brats18_CBICA_AQQ_1"),
-    *("Brats18_CBICA_ASG_1", "Brats18_TCIA01_201_1", "Brats18_TCIA03_265_1", "TCGA-CS-6669"),
-    *("TCGA-DU-5871", "TCGA-DU-7010", "TCGA-DU-7304", "TCGA-DU-8166"),
-    *("TCGA-FG-5964", "TCGA-FG-7637", "TCGA-HT-7684", "TCGA-HT-7877"),
-    *("TCGA-HT-8106", "TCGA-HT-A5RC"),
+    *("BraTS-SSA-00014-000", "BraTS-SSA-00051-000", "BraTS-SSA-00096-000", "BraTS2021_01480", "brats_2013_pat0005_1"),
+    *("Brats18_CBICA_AOZ_1", "Brats18_CBICA_AQQ_1", "Brats18_TCIA01_201_1", "Brats18_TCIA03_265_1"),
+    *("TCGA-CS-6669", "TCGA-DU-7010", "TCGA-DU-8166", "TCGA-FG-5964", "TCGA-HT-7684", "TCGA-HT-8106"),
 )
-# Their labels may hold a resection cavity, which would teach that a real one is tumour.
-MAYBE_OPERATED = ("TCGA-DU-5872", "TCGA-DU-8165", "TCGA-FG-7634", "TCGA-HT-8113")
+# Steps, rate and patch side. Small patches learn the first things in half the time.
+NETWORK_ROUNDS = ((4000, 1.0, 64), (7400, 0.7, 80))
+# Their holders moved the label file's header, or gave normal brain a label.
+FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}
 
 
 def asset(name):
@@ -92,23 +94,54 @@ def rebuild_context(data, tables, progress):
     )
 
 
-def rebuild_network(data, tables, progress):
-    """Four rounds, each from the last one's weights. Checkpoints in DATA_DIR let a second call resume.
+def tidied_cases(data, name, label_file, table=None):
+    """A set of DATA_DIR, copied to DATA_DIR/tidied with label files that are fit to train on."""
+    for source in sorted((data / name).iterdir()):
+        folder = data / "tidied" / name / source.name
+        if (folder / "seg.nii.gz").exists():
+            continue
+        folder.mkdir(parents=True, exist_ok=True)
+        scans = [shutil.copy(path, folder) for path in find_scans(source).values()]
+        labels = sitk.ReadImage(source / label_file, sitk.sitkUInt8)
+        if source.name in FOREIGN_HEADERS:
+            labels.CopyInformation(sitk.ReadImage(scans[0]))
+        if source.name in NORMAL_BRAIN:
+            labels = sitk.ChangeLabel(labels, {NORMAL_BRAIN[source.name]: 0})
+        sitk.WriteImage(labels, folder / "seg.nii.gz")
+    return find_labelled_cases(data / "tidied" / name, table=table, checks=False)
 
-    The first round's model stays in DATA_DIR. It has not seen HELD_OUT, so settings and clicks can be tuned on those.
+
+def network_cases(data, tables):
+    extra = tidied_cases(data, "train-extra", "seg.nii.gz", tables / "train_extra.csv")
+    return training_cases(data, tables) + extra + find_labelled_cases(data / "low-grade", checks=False)
+
+
+def development_sets(data, tables):
+    """The labelled patients that no round of the network has seen, but for `test`."""
+    held_out = [case for case in network_cases(data, tables) if case.name in HELD_OUT]
+    return {
+        "held out": [case for case in held_out if case.folder.parent.name != "low-grade"],
+        "held out, low-grade": [case for case in held_out if case.folder.parent.name == "low-grade"],
+        "check": find_labelled_cases(tables / "check", table=tables / "cases.csv", checks=False),
+        "low-grade-check": find_labelled_cases(data / "low-grade-check", checks=False),
+    }
+
+
+def rebuild_network(data, tables, progress):
+    """From random weights, and then each round from the last one's.
+
+    A second call resumes: DATA_DIR keeps each round's model, and a checkpoint of the one under way.
     """
-    cases = training_cases(data, tables) + find_labelled_cases(data / "low-grade", checks=False)
-    for_cavities = (*sorted(HELD_OUT)[::3], *MAYBE_OPERATED)
-    rounds = ((3800, 1.0, HELD_OUT), (5800, 0.7, ()), (6200, 0.5, for_cavities), (1400, 0.15, for_cavities))
-    start = None
-    for seed, (steps, rate, left_out) in enumerate(rounds):
-        path = data / f"network-round-{seed + 1}.glioma"
-        settings = NetworkSettings(steps, start is None, start, path.with_suffix(".checkpoint"), rate)
-        own = [case for case in cases if case.name not in left_out]
-        model = train_network_model(own, settings, seed=seed, progress=span(progress, seed / 4, (seed + 1) / 4))
-        save_segmentation_model(model, path)
+    cases = [case for case in network_cases(data, tables) if case.name not in HELD_OUT]
+    plaques, start = tidied_cases(data, "plaques", "lesions.nii.gz"), None
+    paths = [data / f"network-round-{number}.glioma" for number in range(1, len(NETWORK_ROUNDS) + 1)]
+    for seed, (path, (steps, rate, patch_mm)) in enumerate(zip(paths, NETWORK_ROUNDS, strict=True)):
+        if not any(later.exists() for later in paths[seed:]):
+            settings = NetworkSettings(steps, start is None, start, path.with_suffix(".checkpoint"), rate, patch_mm)
+            report = span(progress, seed / len(paths), (seed + 1) / len(paths))
+            save_segmentation_model(train_network_model(cases, settings, None, seed, report, plaques), path)
         start = path
-    save_segmentation_model(model, asset("network.glioma"))
+    shutil.copy(start, ASSETS / "network.glioma")
 
 
 def growth_table(data, tables):
@@ -141,8 +174,8 @@ STEPS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds train/, low-grade/ and growth/")
-    parser.add_argument("tables", type=Path, help="holds cases.csv, pairs.csv and sri24/")
+    parser.add_argument("data", type=Path, help="holds train/, train-extra/, low-grade/, plaques/ and growth/")
+    parser.add_argument("tables", type=Path, help="holds cases.csv, train_extra.csv, pairs.csv and sri24/")
     parser.add_argument("assets", nargs="*", default=list(STEPS))
     arguments = parser.parse_args()
     for step in arguments.assets:

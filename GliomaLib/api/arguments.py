@@ -38,6 +38,13 @@ def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else as_path(path)
 
 
+def stated(operated: bool | None) -> bool | None:
+    """A word such as "no" would count as true, and take necrosis out of the tumour."""
+    if operated not in (True, False, None):
+        raise GliomaError(f"operated is {operated!r}. Give True, False or None.", ("operated",))
+    return None if operated is None else bool(operated)
+
+
 def as_volume(volume: Volume) -> Path | sitk.Image:
     if isinstance(volume, sitk.Image):
         return volume

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path
+from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path, stated
 from GliomaLib.api.reports import Report
 from GliomaLib.api.tables import Table
 from GliomaLib.core.progress import Progress, quiet
@@ -77,6 +77,7 @@ def follow(
     method: str | None = None,
     model: PathLike | None = None,
     theta: float | None = None,
+    operated: bool | None = None,
     checks: bool = True,
     identifier: str = "",
     overwrite: bool = False,
@@ -98,6 +99,8 @@ def follow(
         As in `segment`.
     theta : float, optional
         From 0 to 1. By default the model's.
+    operated : bool, optional
+        Whether the first visit is after surgery already. Later operations are events in the table.
     identifier : str
         Printed on the report. Nothing else names the patient.
     overwrite : bool
@@ -119,6 +122,7 @@ def follow(
     >>> glioma.follow("visits.csv", "timeline/")  # Then check the segmentations in timeline/
     >>> glioma.follow("visits.csv", "timeline/", confirmed=True).conclusion
     """
-    settings = Settings(SegmentOptions(method, optional_path(model), checks), theta, label_names(names), confirmed)
+    options = SegmentOptions(method, optional_path(model), checks, stated(operated))
+    settings = Settings(options, theta, label_names(names), confirmed)
     output = None if out is None else Output.of(out, overwrite)
     return Timeline(*follow_table(as_path(visits), output, settings, identifier, progress))

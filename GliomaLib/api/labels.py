@@ -18,6 +18,7 @@ from GliomaLib.api.arguments import (
     one_blas_thread,
     optional_path,
     scan_files,
+    stated,
 )
 from GliomaLib.core.contrasts import reference_contrast
 from GliomaLib.core.labels import LabelMap
@@ -28,13 +29,16 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.imaging import label_files
 from GliomaLib.imaging.cases import ScanFiles
 from GliomaLib.imaging.outputs import Destination, Output
+from GliomaLib.measures.extent import is_core_only, nothing_found
 from GliomaLib.reporting.text import warning_lines
 from GliomaLib.workflows.exporting import LabelDestination
 from GliomaLib.workflows.visits import Visit
 
 if TYPE_CHECKING:
-    from GliomaLib.workflows.correcting import CompactScans
+    from GliomaLib.workflows.correcting import CompactScans, Correction
     from GliomaLib.workflows.planning import StructureSet
+
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,26 +172,62 @@ class Labels:
         --------
         >>> glioma.segment("case/").labels().add((-31, 12, 40)).remove((20, -55, 8)).save("seg.nii.gz")
         """
-        return self.corrected("add", point)
+        return self._clicked("add", point)
 
     def remove(self, point: Iterable[float]) -> "Labels":
         """Without the false piece or bulge at a point in the tumour. The point is as in `add`."""
-        return self.corrected("remove", point)
+        return self._clicked("remove", point)
 
     def cavity_at(self, point: Iterable[float]) -> "Labels":
         """With the resection cavity or cyst at a point marked, which then is no tumour. The point is as in `add`."""
-        return self.corrected("cavity_at", point)
+        return self._clicked("cavity_at", point)
+
+    def mark(self, part: str, point: Iterable[float]) -> "Labels":
+        """With the tumour around a point given another part.
+
+        Parameters
+        ----------
+        part : {"enhancing", "core", "oedema"}
+            What it should be. "core" is necrosis or core that does not enhance.
+        point : three floats
+            In the middle of what has the wrong part, as in `add`.
+
+        Returns
+        -------
+        Labels
+        """
+        return self._clicked("mark", point, part)
 
     def non_enhancing(self) -> "Labels":
         """The same whole tumour, with no enhancing part and with a non-enhancing core."""
-        return self.corrected("non_enhancing")
+        return self._clicked("non_enhancing")
+
+    def with_operated(self, operated: bool) -> "Labels":
+        """The same voxels, with a record of whether the study is after surgery."""
+        from GliomaLib.workflows.correcting import with_operated
+
+        return self.like(with_operated(self.visit.labels, bool(stated(operated))))
 
     @one_blas_thread()
-    def corrected(self, action: str, point: Iterable[float] = ()) -> "Labels":
-        """After the correction that is named "add", "remove", "cavity_at" or "non_enhancing"."""
-        from GliomaLib.workflows import correcting  # SciPy is slow to import.
+    def checked_by(self, name: str) -> "Labels":
+        """The same voxels, with a record that this person has reviewed and accepted them. A correction clears it."""
+        if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+            raise GliomaError(
+                f"Give the checker's name, on one line of up to {_LONGEST_NAME} letters.", ("checked_by",)
+            )
+        self.visit.checked_study()
+        made = replace(self.provenance, checked=True, checked_by=name.strip())
+        return self.like(replace(self.visit.labels, provenance=made))
 
-        correction = correcting.click_at(correcting.Action(action), point)
+    def _clicked(self, action: str, point: Iterable[float] = (), part: str = "") -> "Labels":
+        from GliomaLib.workflows.correcting import Action, click_at  # SciPy is slow to import.
+
+        return self.corrected(click_at(Action(action), point, part))
+
+    @one_blas_thread()
+    def corrected(self, correction: "Correction") -> "Labels":
+        from GliomaLib.workflows import correcting
+
         label_files.check_is_tumour(self.visit.labels, "The label map")
         study = self.visit.checked_study()
         if study is None:
@@ -201,7 +241,13 @@ class Labels:
         return replace(self, visit=replace(self.visit, labels=labels))
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary() or "No tumour found.", f"{self.provenance}.", *warning_lines(self.warnings)])
+        return "\n".join(
+            [
+                self.summary() or nothing_found(is_core_only(self.visit.labels)),
+                f"{self.provenance}.",
+                *warning_lines(self.warnings),
+            ]
+        )
 
     @one_blas_thread()
     def _repr_png_(self) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path
+from GliomaLib.api.arguments import Named, PathLike, as_path, label_names, one_blas_thread, optional_path, stated
 from GliomaLib.api.tables import Table
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.growth.cdm.model import CdmModel
@@ -45,7 +45,7 @@ class Model:
 @one_blas_thread()
 def train_segmentation(
     cases: PathLike,
-    method: str = "context",
+    method: str | None = None,
     *,
     table: PathLike | None = None,
     contrasts: Sequence[str] | None = None,
@@ -54,6 +54,7 @@ def train_segmentation(
     start: PathLike | None = None,
     from_scratch: bool = False,
     checkpoint: PathLike | None = None,
+    operated: bool | None = None,
     checks: bool = True,
     progress: Progress = quiet,
     **names: Named,
@@ -64,8 +65,8 @@ def train_segmentation(
     ----------
     cases : str or Path
         A folder of case folders, each with scans and a label map with "seg" in its name.
-    method : {"context", "network", "paper"}
-        The network needs PyTorch, from the `train` extra, and uses a GPU if there is one.
+    method : {"network", "context", "paper"}, optional
+        The network, which is the default, needs PyTorch, from the `train` extra, and uses a GPU if there is one.
     table : str or Path, optional
         A CSV table of each case's patient, dataset and label values.
     contrasts : sequence of str, optional
@@ -78,6 +79,8 @@ def train_segmentation(
     from_scratch : bool
     checkpoint : str or Path, optional
         A file in which the network's training keeps its state, and from which the same call resumes.
+    operated : bool, optional
+        Whether the studies are after surgery, unless the table's column `operated` says otherwise.
     checks, progress
         As in `segment`.
     **names
@@ -87,7 +90,7 @@ def train_segmentation(
     -------
     Model
     """
-    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks)
+    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks, stated(operated))
     network = NetworkSettings(steps, from_scratch, optional_path(start), optional_path(checkpoint))
     options = training.TrainingOptions(method, tuple(contrasts or ()) or None, seed, network=network)
     return Model(training.train_segmentation(found, options, progress))
@@ -106,6 +109,7 @@ def evaluate_segmentation(
     theta: float | None = None,
     table: PathLike | None = None,
     contrasts: Sequence[str] | None = None,
+    operated: bool | None = None,
     checks: bool = True,
     overwrite: bool = False,
     progress: Progress = quiet,
@@ -115,7 +119,7 @@ def evaluate_segmentation(
 
     Parameters
     ----------
-    cases, table, contrasts, checks, progress, **names
+    cases, table, contrasts, operated, checks, progress, **names
         As in `train_segmentation`.
     out : str or Path
         The folder for tables and figures.
@@ -136,7 +140,7 @@ def evaluate_segmentation(
         Means, their 95% confidence intervals and medians of Dice, lesion-wise Dice, the 95% Hausdorff distance in mm,
         volume bias in mL, sensitivity and specificity. The first row has the means.
     """
-    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks)
+    found = find_labelled_cases(as_path(cases), label_names(names), optional_path(table), checks, stated(operated))
     options = training.TrainingOptions(method, tuple(contrasts or ()) or None)
     output = Output.of(out, overwrite, [as_path(table)] if table else [])
     existing = training.Predictions(optional_path(predictions), label_names(predicted_labels or {}))

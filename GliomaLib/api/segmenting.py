@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
-from GliomaLib.api.arguments import PathLike, ScansLike, Volume, as_path, one_blas_thread, optional_path, scan_files
+from GliomaLib.api.arguments import (
+    PathLike,
+    ScansLike,
+    Volume,
+    as_path,
+    one_blas_thread,
+    optional_path,
+    scan_files,
+    stated,
+)
 from GliomaLib.api.labels import Labels
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
@@ -114,6 +123,7 @@ def segment(
     method: str | None = None,
     *,
     model: PathLike | None = None,
+    operated: bool | None = None,
     brain_mask: Volume | None = None,
     checks: bool = True,
     progress: Progress = quiet,
@@ -124,12 +134,15 @@ def segment(
     ----------
     scans : str, Path or dict
         A folder of files named by contrast, or a DICOM study; or files or SimpleITK images by "t1", "t1c", "t2" and
-        "flair". FLAIR or T2 is needed, and T1C for the tumour's parts.
+        "flair". FLAIR or T2 gives the tumour's extent, and T1C its parts. T1C alone gives the core.
     method : {"network", "context", "paper"}, optional
         The neural network (the default), the cascade of boosted trees, or the published random forest
         (doi:10.1007/978-3-319-75786-5_12), which needs all four contrasts.
     model : str or Path, optional
         A model file from `train_segmentation`.
+    operated : bool, optional
+        Whether the study is after surgery. Only with True is anything a resection cavity. With None, fluid that may be
+        one raises the warning "possible-cavity".
     brain_mask : str, Path or SimpleITK.Image, optional
         Used in place of Glioma's own.
     checks : bool
@@ -148,7 +161,7 @@ def segment(
     """
     files = scan_files(scans, brain_mask)
     read = files.read()
-    options = SegmentOptions(method, optional_path(model), checks)
+    options = SegmentOptions(method, optional_path(model), checks, stated(operated))
     return Segmentation(*segment_with_study(read.images, options, read.brain_mask, progress), read, files, checks)
 
 
@@ -160,6 +173,7 @@ def batch(
     *,
     model: PathLike | None = None,
     theta: float | None = None,
+    operated: bool | None = None,
     jobs: int = BATCH_JOBS,
     checks: bool = True,
     overwrite: bool = False,
@@ -177,6 +191,8 @@ def batch(
         As in `segment`.
     theta : float, optional
         From 0 to 1. By default the model's.
+    operated : bool, optional
+        As in `segment`, for the cases that have no yes or no in the table's column `operated`.
     jobs : int
         Cases at once. Each needs about 1 GB.
     overwrite : bool
@@ -193,6 +209,6 @@ def batch(
     from GliomaLib.workflows.cohort.running import run_batch
 
     check_theta(theta or 0)
-    options = SegmentOptions(method, optional_path(model), checks)
+    options = SegmentOptions(method, optional_path(model), checks, stated(operated))
     source, output = as_path(cases), Output.of(out, overwrite)
     return Table(run_batch(source, output, options, theta, jobs, progress), source_warnings(source, output.path))

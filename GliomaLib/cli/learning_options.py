@@ -22,6 +22,7 @@ def add_cases(parser: argparse.ArgumentParser) -> None:
         "--contrasts", type=options.list_of(options.contrast), metavar="t1c,flair", help="use only these"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N")
+    options.add_operated(parser, "unless the table's column `operated` says otherwise, every study is")
     options.add_labels(parser)
     options.add_skip_checks(parser)
     network = parser.add_argument_group("training the network, which needs PyTorch")
@@ -48,7 +49,7 @@ def labelled_cases(arguments: argparse.Namespace) -> "list[LabelledCase]":
     from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 
     names = label_names(options.label_names(arguments))
-    return find_labelled_cases(arguments.cases, names, arguments.table, not arguments.skip_checks)
+    return find_labelled_cases(arguments.cases, names, arguments.table, not arguments.skip_checks, arguments.operated)
 
 
 def training_options(arguments: argparse.Namespace) -> "TrainingOptions":

@@ -8,7 +8,20 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from GliomaLib import DISCLAIMER, __version__
-from GliomaLib.cli.commands import batch, compare, demo, evaluate, export, follow, grow, measure, report, segment, train
+from GliomaLib.cli.commands import (
+    batch,
+    compare,
+    correct,
+    demo,
+    evaluate,
+    export,
+    follow,
+    grow,
+    measure,
+    report,
+    segment,
+    train,
+)
 from GliomaLib.cli.printing import explained
 from GliomaLib.core.threads import SINGLE_THREADED_BLAS
 from GliomaLib.errors import GliomaError
@@ -23,7 +36,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser("glioma", description="Segment, grow and measure gliomas.", epilog=DISCLAIMER)
     parser.add_argument("--version", action="version", version=f"glioma {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, segment, grow, measure, report, follow, compare, export, batch, train, evaluate):
+    for module in (demo, segment, correct, grow, measure, report, follow, compare, export, batch, train, evaluate):
         module.add_to(commands)
     return parser
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Commands = Any  # argparse does not publish the type that add_subparsers returns.
+LABEL_MAP_FORMATS = "the label map: .nii.gz, .nii, .seg.nrrd, .nrrd, .mha, or .dcm for DICOM SEG"
 SEGMENTATION_LABELS = tuple(name for name in ROLES_BY_SETTING if name != "tumour")
 
 
@@ -110,10 +111,26 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_operated(parser: argparse.ArgumentParser, subject: str = "this study is") -> None:
+    either = parser.add_mutually_exclusive_group()
+    for option, value, about in (
+        ("--operated", True, "after surgery"),
+        ("--not-operated", False, "before any surgery"),
+    ):
+        either.add_argument(option, dest="operated", action="store_const", const=value, help=f"{subject} {about}")
+
+
 def segmented(arguments: argparse.Namespace, files: "ScanFiles", progress: Progress) -> "Segmentation":
     from GliomaLib.api.segmenting import segment
 
-    return segment(files, arguments.method, model=arguments.model, checks=not arguments.skip_checks, progress=progress)
+    return segment(
+        files,
+        arguments.method,
+        model=arguments.model,
+        operated=arguments.operated,
+        checks=not arguments.skip_checks,
+        progress=progress,
+    )
 
 
 def given_or_segmented(
@@ -122,7 +139,8 @@ def given_or_segmented(
     from GliomaLib.api.labels import read_labels
 
     if seg:
-        return read_labels(seg, files, checks=not arguments.skip_checks, **label_names(arguments))
+        labels = read_labels(seg, files, checks=not arguments.skip_checks, **label_names(arguments))
+        return labels if arguments.operated is None else labels.with_operated(arguments.operated)
     return segmented(arguments, files, progress).labels(arguments.theta)
 
 

@@ -2,10 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.reporting.text import text_table
 
@@ -43,6 +44,14 @@ def progress_bar(long: bool = True) -> Iterator[Progress]:
             bar.update(min(fraction, 1.0) - bar.n)
 
         yield report
+
+
+def print_question(warnings: Iterable[Caveat]) -> None:
+    """How to answer the question about surgery, if a result asks it."""
+    from GliomaLib.segmentation.field import POSSIBLE_CAVITY
+
+    if any(warning.code == POSSIBLE_CAVITY.code for warning in warnings):
+        print("To say whether there was surgery, run again with --operated or --not-operated.")
 
 
 def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:

@@ -48,6 +48,11 @@ def reference_contrast(available: Iterable[str]) -> str:
     return min(available, key=_REFERENCE_ORDER.index)
 
 
+def shows_extent(contrasts: Collection[str]) -> bool:
+    """Whether these scans show how far a tumour reaches. T1 and T1C show only its core."""
+    return "flair" in contrasts or "t2" in contrasts
+
+
 def listed(contrasts: Iterable[str]) -> str:
     return ", ".join(name.upper() for name in contrasts)
 

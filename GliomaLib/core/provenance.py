@@ -61,6 +61,10 @@ class Provenance:
         What an external DICOM SEG said of itself.
     checked : bool
         Whether a person has reviewed these very voxels and accepted them.
+    checked_by : str
+        That person's name, if they gave it.
+    operated : bool or None
+        Whether the study is after surgery, if the user has said.
     """
 
     origin: Origin = Origin.EXTERNAL
@@ -73,12 +77,19 @@ class Provenance:
     frame: str = ""
     algorithm_type: str = ""
     checked: bool = False
+    checked_by: str = ""
+    operated: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not self.checked:  # A name never outlives the check.
+            object.__setattr__(self, "checked_by", "")
 
     def __str__(self) -> str:
         details = f": {self.description}" if self.description else ""
         scans = f"; from {listed(self.contrasts)}" if self.contrasts else ""
-        checked = "; checked by the user" if self.checked else ""
-        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{checked}"
+        surgery = {True: "; after surgery", False: "; not operated on", None: ""}[self.operated]
+        checked = f"; checked by {self.checked_by or 'the user'}" if self.checked else ""
+        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{surgery}{checked}"
 
     def edited(self) -> "Provenance":
         """After a person changed the voxels."""
@@ -106,5 +117,7 @@ class Provenance:
             notes=tuple(map(str, stored["notes"])),
             warnings=tuple(Caveat(str(each["code"]), str(each["message"])) for each in stored["warnings"]),
             checked=stored.get("checked") is True,
+            checked_by=str(stored.get("checked_by", "")),
+            operated=None if stored.get("operated") is None else bool(stored["operated"]),
             **{name: str(stored[name]) for name in ("description", "method", "frame", "algorithm_type")},
         )

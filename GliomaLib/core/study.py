@@ -19,7 +19,8 @@ class Study:
     notes: tuple[str, ...]  # What was done to the scans, for the user
     warnings: tuple[Caveat, ...] = ()
     fields_of_view: dict[str, FieldOfView] = field(default_factory=dict)  # By contrast; without any, `grid` is it
-    resected: np.ndarray | None = None  # After a known operation: where an earlier visit had tumour or a cavity
+    operated: bool | None = None  # As the user has stated it
+    earlier_tumour: np.ndarray | None = None  # After an operation: where an earlier visit had tumour or a cavity
 
     def image(self, contrast: str) -> sitk.Image:
         return self.grid.image(self.channels[contrast])

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.contrasts import CONTRASTS, shows_extent
 from GliomaLib.core.progress import Progress, parts, quiet, span
-from GliomaLib.core.roles import TUMOUR_ROLES
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.segmentation_scores import picture_of, score_case, summary_of
 from GliomaLib.evaluation.summaries import Rows, means_by
@@ -72,8 +72,10 @@ def evaluate_segmentation(
             step(0, f"Scoring {case.name}")
             study, truth = case.load(only=contrasts)
             prediction = model.predict(study)
-            true = truth.on(study.grid).mask(*TUMOUR_ROLES)
-            field = field_of(prediction, study, chosen, Source(model.method, prediction.contrasts))
+            true = truth.on(study.grid).mask(*(TUMOUR_ROLES if shows_extent(prediction.contrasts) else CORE_ROLES))
+            field = field_of(
+                prediction, study, chosen, Source(model.method, prediction.contrasts, operated=study.operated)
+            )
             row = score_case(case, field.labels(), truth, study, out) | _scores_before(prediction, true, study.brain)
             warnings = " ".join(each.code for each in field.warnings)
             rows.append(row | {"uncertainty": field.uncertainty, "warnings": warnings})

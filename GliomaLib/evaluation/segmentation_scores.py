@@ -7,9 +7,11 @@ import numpy as np
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
+from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.segmentation_lesions import lesion_wise
 from GliomaLib.evaluation.summaries import FEWEST_PATIENTS, Rows, mean_interval, means_by
 from GliomaLib.imaging.outputs import Output
+from GliomaLib.measures.extent import is_core_only
 from GliomaLib.measures.overlap import dice, hausdorff_95, sensitivity, specificity
 from GliomaLib.reporting.cohort.disagreement_picture import disagreement_picture
 from GliomaLib.reporting.pictures import save_picture
@@ -28,6 +30,12 @@ def score_case(case: LabelledCase, predicted: LabelMap, truth: LabelMap, study: 
     regions: dict[str, tuple[Role, ...]] = {"whole": TUMOUR_ROLES}
     if predicted.has_role(Role.ENHANCING) and truth.has_role(Role.ENHANCING):
         regions |= {"core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
+    if is_core_only(predicted):
+        del regions["whole"]
+        if not regions:
+            raise GliomaError(
+                f"Case {case.name}: T1C alone gives the core, which its labels do not mark. Name the parts."
+            )
     save_picture(disagreement_picture(predicted, truth, regions, study), picture_of(case, out))
     row = {"case": case.name, "patient": case.patient, "dataset": case.dataset}
     return row | _scores(predicted, truth, regions, study)
@@ -39,7 +47,7 @@ def _scores(
     # On the true labels' voxels. They may have been cropped, and what is false beyond them counts too.
     grid = truth.grid.including(study.grid, predicted.cropped().grid)
     predicted, truth = predicted.on(grid), truth.on(grid)
-    found, true = predicted.mask(*TUMOUR_ROLES), truth.mask(*TUMOUR_ROLES)
+    found, true = (labels.mask(*next(iter(regions.values()))) for labels in (predicted, truth))
     scores = {"true_ml": true.sum() * grid.voxel_ml, "predicted_ml": found.sum() * grid.voxel_ml}
     for name, roles in regions.items():
         masks = predicted.mask(*roles), truth.mask(*roles)

@@ -46,6 +46,7 @@ _OTHER_TITLES = {
     "clinical": (r"clinical_(status|state)",),
 }
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")  # As R, Excel, pandas and databases write it
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -85,6 +86,14 @@ class Row:
         if (number := plain_number(self.text(column))) is None:
             raise self.fault(column, "Write a plain number such as 52 or 52.5, or leave it empty.")
         return number
+
+    def yes_or_no(self, column: str, default: bool | None = None) -> bool | None:
+        """`default` for a missing value."""
+        if not self.given(column):
+            return default
+        if self.text(column).lower() not in _ANSWERS:
+            raise self.fault(column, "Write yes or no, or leave it empty.")
+        return _ANSWERS[self.text(column).lower()]
 
     def labels(self, column: str) -> tuple[int, ...]:
         """Label values, from a column whose title ends in either "label" or "labels"."""

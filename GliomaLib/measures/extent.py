@@ -3,8 +3,10 @@
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.contrasts import shows_extent
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.provenance import Origin
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 
 SPECK_ML = 0.1  # A ball under 6 mm across. Smaller pieces come and go with noise.
@@ -24,6 +26,20 @@ def enhances(labels: LabelMap) -> bool:
     volumes = np.bincount(pieces.ravel())[1:] * labels.grid.voxel_ml
     whole_ml = np.count_nonzero(labels.mask(*TUMOUR_ROLES)) * labels.grid.voxel_ml
     return bool(volumes[volumes >= SPECK_ML].sum() >= min(_MEASURABLE_ML, _LEAST_ENHANCING_FRACTION * whole_ml))
+
+
+def is_core_only(labels: LabelMap) -> bool:
+    """Whether Glioma made the map without FLAIR and T2, and nobody has drawn the extent since."""
+    made = labels.provenance
+    if made.origin is Origin.EXTERNAL or not any(map(labels.has_role, CORE_ROLES)):
+        return False
+    # A header's short description names the parts, but not the contrasts.
+    unseen = not shows_extent(made.contrasts) if made.contrasts else not labels.has_role(Role.OEDEMA)
+    return unseen and not labels.mask(Role.OEDEMA, Role.WHOLE).any()
+
+
+def nothing_found(core_only: bool) -> str:
+    return "No tumour core found." if core_only else "No tumour found."
 
 
 def tumour_roles(labels: LabelMap) -> tuple[Role, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from GliomaLib.anatomy.structures.labels import LOBES, Structure
-from GliomaLib.measures.extent import FLAIR_ABNORMALITY_TITLE
+from GliomaLib.measures.extent import FLAIR_ABNORMALITY_TITLE, nothing_found
 from GliomaLib.measures.location import Location, Share
 from GliomaLib.measures.measurement import Measurements
 
@@ -36,13 +36,15 @@ def location_sentence(measurements: Measurements, cavity: Location | None, shift
     pieces = _largest_first([(each.location, each.ml) for each in measurements.lesions or measurements.regions])
     if pieces:
         clauses = [f"{_kind(measurements)} {_described(*pieces[0])}", _further(pieces[1:])]
-        if measurements.enhances and measurements.lesions:
+        if measurements.enhances and measurements.lesions and not measurements.core_only:
             regions = _largest_first([(each.location, each.ml) for each in measurements.regions])
             clauses.append(_surroundings(regions, pieces))
-    elif measurements.volumes["whole"] is None:
+    elif measurements.lesions is None:
         clauses = ["No lesion in the named segments"]
+    elif measurements.volumes["whole"] or measurements.volumes["core"]:
+        clauses = ["Only specks of tumour"]
     else:
-        clauses = ["Only specks of tumour" if measurements.volumes["whole"] else "No tumour found"]
+        clauses = [nothing_found(measurements.core_only).removesuffix(".")]
     if cavity is not None:
         clauses.append(f"resection cavity in {_listed(_named(cavity, 0)[:2])}")
     return "; ".join(filter(None, [*clauses, _shift(shift_mm)])) + "."

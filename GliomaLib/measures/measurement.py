@@ -10,7 +10,7 @@ from GliomaLib.anatomy.midline import Midline
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.measures.extent import enhances, is_flair_after_resection
+from GliomaLib.measures.extent import enhances, is_core_only, is_flair_after_resection
 from GliomaLib.measures.lesions import Correction, Lesion, Region, lesions_of, regions_of, with_corrections
 from GliomaLib.measures.location import location_json
 
@@ -39,6 +39,7 @@ class Measurements:
     regions: list[Region]
     lesions: list[Lesion] | None  # Measurable ones first, the largest leading
     enhances: bool | None  # Unless it is True, the lesions are the tumour's T2/FLAIR extent.
+    core_only: bool = False  # The scans did not show the extent.
 
     @property
     def flair_after_resection(self) -> bool:
@@ -101,11 +102,11 @@ def measure(labels: LabelMap, midline: Midline | None = None, corrections: Seque
         In millilitres and millimetres. What the segments cannot tell is None.
     """
     volumes, labels = volumes_of(labels), labels.cropped()
-    enhancing = None if volumes["enhancing"] is None else enhances(labels)
-    lesions = None
+    enhancing, core_only = None if volumes["enhancing"] is None else enhances(labels), is_core_only(labels)
+    lesions: list[Lesion] | None = [] if core_only else None
     if enhancing or volumes["whole"] is not None:
         lesions = lesions_of(labels, midline, on_flair=not enhancing)
-    return Measurements(volumes, regions_of(labels, midline), lesions, enhancing).corrected(corrections)
+    return Measurements(volumes, regions_of(labels, midline), lesions, enhancing, core_only).corrected(corrections)
 
 
 def volumes_of(labels: LabelMap) -> dict[str, float | None]:
@@ -122,12 +123,13 @@ def volumes_of(labels: LabelMap) -> dict[str, float | None]:
     def ml(*roles: Role) -> float | None:
         return count(*roles) if not hidden or all(labels.has_role(role) for role in roles) else None
 
-    return {
+    volumes = {
         "whole": count(*TUMOUR_ROLES) if labels.has_role(Role.WHOLE) else ml(*PART_ROLES),
         "core": ml(*CORE_ROLES),
         **{role.key: ml(role) for role in (Role.ENHANCING, Role.NECROSIS, Role.OEDEMA)},
         "cavity": count(Role.CAVITY) if labels.has_role(Role.CAVITY) else None,
     }
+    return volumes | {"whole": None, "oedema": None} if is_core_only(labels) else volumes
 
 
 def label_warnings(labels: LabelMap) -> tuple[Caveat, ...]:

@@ -26,16 +26,21 @@ def _column(rows: Rows, name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
+def _with_outer_dice(rows: Rows) -> Rows:
+    """That of the whole tumour, or from T1C alone that of the core."""
+    return [{"dice": row.get("dice_whole", row.get("dice_core")), **row} for row in rows]
+
+
 def sorted_scores(rows: Rows, output: Output) -> None:
     """Figure 3 of the segmentation paper."""
     columns = {
         "Forest": ("dice_before", "sensitivity_before", "specificity_before"),
-        "Relabeled": ("dice_whole", "sensitivity", "specificity"),
+        "Relabeled": ("dice", "sensitivity", "specificity"),
     }
     with _panels(output, 2) as panels:
         for panel, (title, names) in zip(panels, columns.items(), strict=True):
             for name, label in zip(names, ("Dice", "Sensitivity", "Specificity"), strict=True):
-                panel.plot(np.arange(len(rows)) + 1, np.sort(_column(rows, name)), ".-", label=label)
+                panel.plot(np.arange(len(rows)) + 1, np.sort(_column(_with_outer_dice(rows), name)), ".-", label=label)
             panel.set(title=title, xlabel="Cases, in increasing order", ylim=(0, 1.02))
             panel.legend()
 
@@ -55,7 +60,7 @@ def theta_curves(rows: Rows, output: Output) -> None:
 
 def relabeling_effect(rows: Rows, output: Output) -> None:
     """Figure 5."""
-    before, after, size = (_column(rows, name) for name in ("dice_before", "dice_whole", "true_ml"))
+    before, after, size = (_column(_with_outer_dice(rows), name) for name in ("dice_before", "dice", "true_ml"))
     with _panels(output, 3) as panels:
         panels[0].plot(before, after, ".", (0, 1), (0, 1), "k:")
         panels[0].set(xlabel="Dice before relabeling", ylabel="Dice after")

@@ -15,6 +15,7 @@ from GliomaLib.growth.evidence import against_margin
 from GliomaLib.growth.growing import on_one_grid
 from GliomaLib.growth.patient import Patient
 from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
+from GliomaLib.measures.extent import nothing_found
 from GliomaLib.measures.measurement import Measurements
 from GliomaLib.measures.overlap import precision
 from GliomaLib.reporting.growth_pictures import margin_picture
@@ -38,7 +39,7 @@ def warnings(caveats: Sequence[Caveat]) -> str:
 def findings(summary: str, measurements: Measurements, made: Provenance, caveats: Sequence[Caveat]) -> str:
     """What a tumour board asks first: where, how large, what to beware of, and whether anyone has checked."""
     if not (summary or any(measurements.volumes.values()) or measurements.regions):
-        summary = "No tumour found."
+        summary = nothing_found(measurements.core_only)
     messages = dict.fromkeys(map(str, caveats))
     blocks = [lead(summary) if summary else "", _review(made), alerts(messages)]
     if any(measurements.volumes.values()) or measurements.regions:
@@ -48,7 +49,7 @@ def findings(summary: str, measurements: Measurements, made: Provenance, caveats
 
 def _review(made: Provenance) -> str:
     if made.checked:
-        return paragraph("A person has checked this segmentation and accepted it.")
+        return paragraph(f"{made.checked_by or 'A person'} has checked this segmentation and accepted it.")
     return alerts([_UNCHECKED[made.origin]])
 
 

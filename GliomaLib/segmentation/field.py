@@ -1,12 +1,12 @@
 """What Apply computes once, and θ thresholds at no cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib import __version__
-from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.contrasts import reference_contrast, shows_extent
 from GliomaLib.core.field_of_view import FieldOfView
 from GliomaLib.core.filters import bounding_box, over_cube
 from GliomaLib.core.grids import Grid
@@ -15,13 +15,19 @@ from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import PART_ROLES, Role, fixed_values
 from GliomaLib.core.study import Study
 from GliomaLib.segmentation.methods import METHOD_TITLES
-from GliomaLib.segmentation.relabeling import Prediction, relabel
+from GliomaLib.segmentation.relabeling import OEDEMA, Prediction, relabel, soft_dice
 
 _MOST_LEFT_OFF_GRID_MM3 = 50
-CAVITY_FOUND = Caveat(
-    "cavity-found",
-    "A resection cavity was found, and is not counted as tumour. If there was no operation, it is a cyst or necrosis:"
-    " correct it with Add.",
+_LEAST_QUESTIONED_MM3 = 1000
+POSSIBLE_CAVITY = Caveat(
+    "possible-cavity",
+    "Has this patient been operated on? Some fluid may be a resection cavity, a cyst or necrosis. Unless you say that"
+    " there was surgery, none of it is taken out of the tumour.",
+)
+EXTENT_UNKNOWN = Caveat(
+    "extent-unknown",
+    "Without FLAIR or T2 only the core and the enhancing tumour are given. The tumour's extent and its oedema are"
+    " unknown, and a tumour that does not enhance may be missed.",
 )
 CAVITY_NOT_FOUND = Caveat(
     "cavity-not-found", "No resection cavity was found after the operation. If there is one, mark it with Cavity."
@@ -37,13 +43,15 @@ class Source:
     own_model: bool = False
     version: str = __version__
     frame: str = ""  # A digest of the scans' DICOM frame of reference
+    operated: bool | None = None
 
     def provenance(self, theta: float, notes: tuple[str, ...] = (), warnings: tuple[Caveat, ...] = ()) -> Provenance:
         model = "a model from the user's file" if self.own_model else "the shipped model"
         description = f"{METHOD_TITLES[self.method]}, {model}, θ {theta:g}, Glioma {self.version}"
-        return Provenance(
+        made = Provenance(
             Origin.AUTOMATIC, description, self.method, theta, tuple(self.contrasts), notes, warnings, self.frame
         )
+        return replace(made, operated=self.operated)
 
 
 @dataclass(frozen=True)
@@ -59,18 +67,18 @@ class TumourField:
     warnings: tuple[Caveat, ...]
     near_misses: tuple[tuple[tuple[float, ...], float], ...] = ()  # LPS point and probability, likeliest first
     cavity: sitk.Image | None = None  # A mask, if any resection cavity was found. No θ puts tumour there.
+    parts_doubt: tuple[float, ...] = ()  # As in `Prediction`
 
     @property
     def uncertainty(self) -> float:
         """From 0 to 1: one minus the soft Dice between the probabilities and the result at the model's own θ.
 
-        It ranks cases by their likely error. Finding no tumour at all counts as 1.
+        Where the model knows it for the core and the enhancing tumour too, it is the mean of the three. It ranks cases
+        by their likely error. Finding no tumour at all counts as 1.
         """
         probability = sitk.GetArrayViewFromImage(self.probability)
-        inside = probability[relabel(probability, self.theta)]
-        if not inside.size:
-            return 1.0
-        return float(1 - 2 * inside.sum(dtype=float) / (inside.size + probability.sum(dtype=float)))
+        tumour = relabel(probability, self.theta)
+        return float(np.mean([1 - soft_dice(probability, tumour), *self.parts_doubt])) if tumour.any() else 1.0
 
     def labels(self, theta: float | None = None) -> LabelMap:
         theta = self.theta if theta is None else theta
@@ -78,6 +86,8 @@ class TumourField:
         if self.parts is not None:
             values *= sitk.GetArrayViewFromImage(self.parts)
         roles = dict(enumerate((Role.WHOLE,) if self.parts is None else PART_ROLES, 1))
+        if not shows_extent(self.source.contrasts):
+            del roles[OEDEMA]
         if self.cavity is not None:
             value = fixed_values([Role.CAVITY])[Role.CAVITY]
             values[sitk.GetArrayViewFromImage(self.cavity) > 0], roles[value] = value, Role.CAVITY
@@ -89,17 +99,19 @@ def field_of(prediction: Prediction, study: Study, theta: float, source: Source)
     grid = _results_grid(prediction, study, theta)
     probability, parts, cavity = _on_users_grid(prediction, study.grid, grid)
     notes, warnings = study.notes + prediction.notes, study.warnings + prediction.warnings
-    if study.resected is None and cavity is not None:
-        warnings += (CAVITY_FOUND,)
-    elif study.resected is not None and cavity is None:
+    if study.operated and cavity is None:
         warnings += (CAVITY_NOT_FOUND,)
+    elif study.operated is None and prediction.fluid_mm3 >= _LEAST_QUESTIONED_MM3:
+        warnings += (POSSIBLE_CAVITY,)
+    if not shows_extent(prediction.contrasts):
+        warnings += (EXTENT_UNKNOWN,)
     if grid is not study.users_grid:
         reference = reference_contrast(study.channels).upper()
         notes += (f"The tumour reaches beyond {reference}, so the result's grid was extended to hold it.",)
     if parts is None and source.method != "paper":
         notes += ("Only the whole tumour is given: its parts need T1C and a model that was trained on them.",)
     misses = tuple((tuple(study.grid.points(voxel).tolist()), peak) for voxel, peak in prediction.near_misses)
-    return TumourField(probability, parts, grid, theta, source, notes, warnings, misses, cavity)
+    return TumourField(probability, parts, grid, theta, source, notes, warnings, misses, cavity, prediction.parts_doubt)
 
 
 def _results_grid(prediction: Prediction, study: Study, theta: float) -> Grid:

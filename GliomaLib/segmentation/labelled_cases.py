@@ -1,6 +1,6 @@
 """Cases with true labels, for training and evaluation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from GliomaLib.core.contrasts import CONTRASTS, listed
@@ -22,6 +22,7 @@ class LabelledCase:
     patient: str
     dataset: str = ""
     checks: bool = True
+    operated: bool | None = None
 
     @property
     def name(self) -> str:
@@ -39,15 +40,19 @@ class LabelledCase:
             study = prepare_study(scans, checks=self.checks, labelled_on=labels.grid)
             if self.checks:
                 check_labels_fit(labels, study, "The label map")
-            return study, labels
+            return replace(study, operated=self.operated), labels
         except GliomaError as error:
             raise error.within(f"Case {self.name}") from error
 
 
 def find_labelled_cases(
-    root: Path, names: LabelNames | None = None, table: Path | None = None, checks: bool = True
+    root: Path,
+    names: LabelNames | None = None,
+    table: Path | None = None,
+    checks: bool = True,
+    operated: bool | None = None,
 ) -> list[LabelledCase]:
-    """The case folders in `root`. A table may give each one's patient, dataset and label values."""
+    """The case folders in `root`. A table may give each one's patient, dataset, label values and `operated`."""
     rows = {row.text("case"): row for row in read_table(table, ["case"])} if table else {}
     cases = []
     for folder in case_folders(root):
@@ -57,9 +62,9 @@ def find_labelled_cases(
             raise GliomaError(f"The table {table} has no row for {folder.name}. Add one.")
         own: LabelNames = {role: row.labels(f"{role.key}_label") for role in (*PART_ROLES, Role.CAVITY)} if row else {}
         patient, dataset = (row.text("patient"), row.text("dataset")) if row else ("", "")
-        cases.append(
-            LabelledCase(folder, own if any(own.values()) else names or {}, patient or folder.name, dataset, checks)
-        )
+        stated = row.yes_or_no("operated", operated) if row else operated
+        own = own if any(own.values()) else names or {}
+        cases.append(LabelledCase(folder, own, patient or folder.name, dataset, checks, stated))
     return cases
 
 

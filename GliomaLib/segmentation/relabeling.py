@@ -41,6 +41,8 @@ class Prediction:
     notes: tuple[str, ...] = ()
     near_misses: tuple[tuple[np.ndarray, float], ...] = ()  # Peak voxel and probability of each lesion that fell short
     cavity: np.ndarray | None = None  # A mask, if any resection cavity was found
+    fluid_mm3: int = 0  # Of what a resection could explain, whether or not there was one
+    parts_doubt: tuple[float, ...] = ()  # The error to expect of the core and the enhancing tumour, from 0 to 1
 
     @property
     def warnings(self) -> tuple[Caveat, ...]:
@@ -59,6 +61,12 @@ def tumour_fraction(tumour: np.ndarray, brain: np.ndarray, cube: int) -> np.ndar
 def relabel(probability: np.ndarray, theta: float) -> np.ndarray:
     check_theta(theta)
     return probability > np.float32(theta)
+
+
+def soft_dice(probability: np.ndarray, mask: np.ndarray, agreed: float = 0.0) -> float:
+    """The Dice that a mask can expect, if each voxel is true with its probability, beside `agreed` more voxels."""
+    total = np.count_nonzero(mask) + probability.sum(dtype=float) + 2 * agreed
+    return float(2 * (probability[mask].sum(dtype=float) + agreed) / total) if total else 1.0
 
 
 def check_theta(theta: float) -> None:

@@ -1,20 +1,20 @@
 """Correcting a result by clicks."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import SimpleITK as sitk
 
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.provenance import Provenance
+from GliomaLib.core.provenance import Caveat, Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.segmentation.corrections.correction import Action, Correction, patch_for
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import CompactScans
-from GliomaLib.segmentation.field import CAVITY_FOUND, CAVITY_NOT_FOUND
+from GliomaLib.segmentation.field import CAVITY_NOT_FOUND, POSSIBLE_CAVITY
 from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 
 __all__ = [
@@ -26,12 +26,23 @@ __all__ = [
     "click_at",
     "corrected",
     "patch_for",
+    "with_operated",
     "with_room",
 ]
 
+_MARKED = {"enhancing": Role.ENHANCING, "core": Role.NECROSIS, "necrosis": Role.NECROSIS}
+_MARKED |= dict.fromkeys(("oedema", "edema"), Role.OEDEMA)
+_CAVITY_FOUND = Caveat("cavity-found", "")  # On results of 0.2.0, which marked cavities unasked
 
-def click_at(action: Action, ras: Iterable[float | str]) -> Correction:
-    """A correction at a point in RAS millimetres, as Slicer's Data Probe shows it. NON_ENHANCING has none."""
+
+def click_at(action: Action, ras: Iterable[float | str], part: str = "") -> Correction:
+    """A correction at a point in RAS millimetres, as Slicer's Data Probe shows it. NON_ENHANCING has none.
+
+    MARK takes the name of a `part`.
+    """
+    role = _MARKED.get(str(part).strip().lower())
+    if action is Action.MARK and role is None:
+        raise GliomaError(f"There is no part {part!r} to mark. Choose enhancing, core or oedema.", (action.value,))
     if action is Action.NON_ENHANCING:
         return Correction(action)
     try:
@@ -40,7 +51,7 @@ def click_at(action: Action, ras: Iterable[float | str]) -> Correction:
         point = []
     if len(point) != 3 or not all(map(math.isfinite, point)):
         raise GliomaError(f"{ras!r} is not a point. Give three numbers: R, A and S in millimetres.", (action.value,))
-    return Correction(action, (-point[0], -point[1], point[2]))
+    return Correction(action, (-point[0], -point[1], point[2]), role)
 
 
 def with_room(labels: LabelMap, study: Study) -> LabelMap:
@@ -61,10 +72,30 @@ def corrected(
         labels = patch_for(correction, labels, scans, probability, protected).applied_to(labels)
         if correction.action is Action.NON_ENHANCING:
             labels = replace(labels, provenance=labels.provenance.without(NO_ENHANCEMENT))
-        labels = replace(labels, provenance=answered(labels.provenance, bool(labels.mask(Role.CAVITY).any())))
+        present = [role for role in (Role.CAVITY, Role.ENHANCING) if labels.mask(role).any()]
+        labels = replace(labels, provenance=answered(labels.provenance, present))
     return labels
 
 
-def answered(provenance: Provenance, has_cavity: bool) -> Provenance:
-    """Without the warning about cavities that the result no longer bears out."""
-    return provenance.without(CAVITY_NOT_FOUND if has_cavity else CAVITY_FOUND)
+def answered(provenance: Provenance, present: Collection[Role]) -> Provenance:
+    """Without the warnings that a result with voxels of these roles no longer bears out."""
+    if Role.ENHANCING in present:
+        provenance = provenance.without(NO_ENHANCEMENT)
+    if Role.CAVITY in present:
+        return provenance.without(CAVITY_NOT_FOUND).without(POSSIBLE_CAVITY)
+    return provenance.without(_CAVITY_FOUND)
+
+
+def with_operated(labels: LabelMap, operated: bool) -> LabelMap:
+    """The same voxels, with the user's answer in place of the question about surgery."""
+    has_cavity = bool(labels.mask(Role.CAVITY).any())
+    if has_cavity and not operated:
+        raise GliomaError(
+            "The label map has a resection cavity, but the patient is said not to have been operated on."
+            " Give the cavity back to the tumour with Add, or segment the study again.",
+            ("add", "operated"),
+        )
+    made = replace(labels.provenance, operated=operated).without(CAVITY_NOT_FOUND).without(_CAVITY_FOUND)
+    if operated and not has_cavity:
+        made = made.warned([CAVITY_NOT_FOUND])
+    return replace(labels, provenance=made.without(POSSIBLE_CAVITY))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
@@ -20,6 +21,7 @@ class SegmentOptions:
     method: str | None = None  # One of METHOD_TITLES; by default the model file's, or else DEFAULT_METHOD
     model_file: Path | None = None
     checks: bool = True
+    operated: bool | None = None  # Only after a stated operation is anything a cavity.
 
     def model(self) -> SegmentationModel:
         return load_segmentation_model(self.method, self.model_file)
@@ -43,9 +45,9 @@ def prepared_images(
     return {name: study.image(name) for name in study.channels}, study.grid.image(study.brain)
 
 
-def check_scans_given(contrasts: Collection[str]) -> None:
+def check_scans_given(contrasts: Collection[str], *settings: str) -> None:
     if not contrasts:
-        raise GliomaError("No scans were given. Give a case folder, or each scan.", ("t1", "t1c", "t2", "flair"))
+        raise GliomaError("No scans were given. Give a case folder, or each scan.", (*settings, *CONTRASTS))
 
 
 def segment_with_study(
@@ -65,7 +67,7 @@ def segment_with_study(
 def segment_study(
     study: Study,
     options: SegmentOptions = SegmentOptions(),
-    resected: sitk.Image | None = None,
+    earlier_tumour: sitk.Image | None = None,
     frame: str = "",
     progress: Progress = quiet,
 ) -> TumourField:
@@ -75,22 +77,24 @@ def segment_study(
     ----------
     study : Study
     options : SegmentOptions
-    resected : SimpleITK.Image, optional
+    earlier_tumour : SimpleITK.Image, optional
         For a study after an operation: non-zero where an earlier visit had tumour or a cavity, in this study's space.
-        A cavity there needs less evidence.
     frame : str
         `frame_of` the scans.
     """
-    if resected is not None:
-        study = replace(study, resected=study.grid.sample_labels(resected) > 0)
+    if earlier_tumour is not None:
+        study = replace(study, earlier_tumour=study.grid.sample_labels(earlier_tumour) > 0)
     return _segmented(study, options.model(), options, frame, progress)
 
 
 def _segmented(
     study: Study, model: SegmentationModel, options: SegmentOptions, frame: str, progress: Progress
 ) -> TumourField:
+    study = replace(study, operated=options.operated)
     prediction = model.predict(study, span(progress, 0, 0.95))
-    source = Source(model.method, prediction.contrasts, options.model_file is not None, frame=frame)
+    source = Source(
+        model.method, prediction.contrasts, options.model_file is not None, frame=frame, operated=options.operated
+    )
     field = field_of(prediction, study, model.relabeling.theta, source)
     progress(1, "Done")
     return field

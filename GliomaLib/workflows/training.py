@@ -16,7 +16,7 @@ from GliomaLib.imaging.bids.dataset import subject_of
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.segmentation.context.training import train_cascade_model
 from GliomaLib.segmentation.labelled_cases import LabelledCase
-from GliomaLib.segmentation.methods import check_method
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, check_method
 from GliomaLib.segmentation.models import SegmentationModel, load_segmentation_model, save_segmentation_model
 from GliomaLib.segmentation.network.learning import NetworkSettings, train_network_model
 from GliomaLib.segmentation.random_forest.bagging import ForestSettings
@@ -26,7 +26,7 @@ from GliomaLib.workflows.growth_pairs import read_pairs
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    method: str | None = None  # By default the cascade, which needs no PyTorch
+    method: str | None = None  # By default DEFAULT_METHOD
     contrasts: tuple[str, ...] | None = None
     seed: int = 0
     forest: ForestSettings = field(default_factory=ForestSettings)
@@ -44,7 +44,7 @@ class Predictions:
 def train_segmentation(
     cases: list[LabelledCase], options: TrainingOptions, progress: Progress = quiet
 ) -> SegmentationModel:
-    cases, method, seed = _by_subject(cases), options.method or "context", abs(options.seed)
+    cases, method, seed = _by_subject(cases), options.method or DEFAULT_METHOD, abs(options.seed)
     check_method(method)
     if method == "network":
         return train_network_model(cases, options.network, options.contrasts, seed, progress)

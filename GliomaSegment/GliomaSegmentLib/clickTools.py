@@ -1,4 +1,4 @@
-"""The panel's tools for correcting by click: Add, Remove, Cavity and "Does not enhance"."""
+"""The panel's tools for correcting by click: Add, Remove, Cavity, Mark and "Does not enhance"."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -15,6 +15,8 @@ from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.segments import segmentVolumes
 
+_MARKED = ("enhancing", "core", "oedema")  # As in the list beside Mark
+
 
 class ClickTools:
     """`onCorrected` is called after each change that Undo can take back."""
@@ -30,6 +32,12 @@ class ClickTools:
                 logic.cavityAt,
                 _("Click in the middle of the cavity or cyst."),
                 _("Marked a cavity of {size}."),
+            ),
+            "mark": (
+                ui.markButton,
+                lambda node, point: logic.markAt(node, _MARKED[ui.markComboBox.currentIndex], point),
+                _("Click in the middle of what has the wrong part."),
+                _("Marked {size}."),
             ),
         }
         self._armed = ""
@@ -52,7 +60,8 @@ class ClickTools:
         for button, *_rest in self._tools.values():
             button.enabled = usable
         showText(ui.clicksOffLabel, reason)
-        ui.nonEnhancingCheckBox.enabled = bool(usable and live and live.state["hasParts"])
+        for control in (ui.markButton, ui.markComboBox, ui.nonEnhancingCheckBox):
+            control.enabled = bool(usable and live and live.state["hasParts"])
         ui.nonEnhancingCheckBox.checked = bool(live and live.isNonEnhancing())
 
     def _showArmed(self) -> None:

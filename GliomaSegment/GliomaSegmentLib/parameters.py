@@ -4,6 +4,7 @@ from enum import Enum
 from typing import Annotated
 
 from slicer import vtkMRMLLabelMapVolumeNode, vtkMRMLScalarVolumeNode, vtkMRMLSegmentationNode
+from slicer.i18n import tr as _
 from slicer.parameterNodeWrapper import WithinRange, parameterNodeWrapper
 
 from GliomaLib.growth.growing import MAX_MARGIN_MM
@@ -23,6 +24,15 @@ class Method(Enum):
         return METHOD_TITLES[self.value]
 
 
+class Operated(Enum):
+    unstated = None
+    no = False
+    yes = True
+
+    def label(self) -> str:
+        return {None: _("Not stated"), False: _("No"), True: _("Yes: find the cavity")}[self.value]
+
+
 @parameterNodeWrapper
 class GliomaSegmentParameters(FollowUpParameters):
     t1: vtkMRMLScalarVolumeNode
@@ -30,6 +40,7 @@ class GliomaSegmentParameters(FollowUpParameters):
     t2: vtkMRMLScalarVolumeNode
     flair: vtkMRMLScalarVolumeNode
     brainMask: vtkMRMLLabelMapVolumeNode | vtkMRMLScalarVolumeNode | vtkMRMLSegmentationNode | None = None
+    operated: Operated = Operated.unstated
     method: Method = Method(DEFAULT_METHOD)
     modelFile: str = ""
     skipChecks: bool = False

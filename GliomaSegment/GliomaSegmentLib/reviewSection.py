@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.measures.extent import enhances
+from GliomaLib.measures.extent import enhances, is_core_only
 from GliomaLib.measures.measurement import label_warnings
 from GliomaLib.segmentation.review import DoubtfulPlace, Piece
 from GliomaSegmentLib.clickTools import ClickTools
@@ -37,6 +37,7 @@ class ReviewSection(Section):
         self._visited: list[DoubtfulPlace] = []
         self._undoable = 0
         self._enhances = True  # As of the last rest, since it takes too long for each step of the slider
+        self._coreOnly = False
         self._ringTimer = qt.QTimer()
         self._ringTimer.setSingleShot(True)
         self._ringTimer.connect("timeout()", self.leavePlace)
@@ -99,8 +100,8 @@ class ReviewSection(Section):
             showText(ui.provenanceLabel, self.panel.explained(error))
             return
         volumes = {role: np.count_nonzero(mask) * labels.grid.voxel_ml for role, mask in labels.masks().items()}
-        self._enhances = enhances(labels)
-        showText(ui.resultLabel, volumeKey(node, volumes, self._enhances))
+        self._enhances, self._coreOnly = enhances(labels), is_core_only(labels)
+        showText(ui.resultLabel, volumeKey(node, volumes, self._enhances, self._coreOnly))
         showWarnings(ui.warningLabel, labels.provenance.warned(label_warnings(labels)).warnings)
         showText(ui.provenanceLabel, f"{labels.provenance}.")
         self._pieces = piecesOf(node, labels)[:_MOST_PIECES_LISTED]
@@ -108,7 +109,8 @@ class ReviewSection(Section):
 
     def showWhileSliding(self) -> None:
         """Only what is quick. The rest follows when the slider rests."""
-        showText(self.panel.ui.resultLabel, volumeKey(self.node, segmentVolumes(self.node), self._enhances))
+        key = volumeKey(self.node, segmentVolumes(self.node), self._enhances, self._coreOnly)
+        showText(self.panel.ui.resultLabel, key)
         self.panel.ui.checkedCheckBox.checked = False
 
     def _onCorrected(self) -> None:

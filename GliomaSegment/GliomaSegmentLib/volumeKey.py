@@ -4,14 +4,19 @@ from collections.abc import Mapping
 
 from slicer.i18n import tr as _
 
-from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.measures.extent import FLAIR_ABNORMALITY_TITLE, NON_ENHANCING_TITLE, is_flair_after_resection
+from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.measures.extent import (
+    FLAIR_ABNORMALITY_TITLE,
+    NON_ENHANCING_TITLE,
+    is_flair_after_resection,
+    nothing_found,
+)
 from GliomaSlicerLib.controls import swatch
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.segments import colourOf
 
 
-def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool) -> str:
+def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool, coreOnly: bool) -> str:
     """Rich text, from millilitres by role. As in the tables, a tumour that does not enhance has no oedema."""
 
     def line(title: str, *roles: Role) -> str:
@@ -21,7 +26,9 @@ def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool) -> str:
 
     whole = sum(volumes.get(role, 0.0) for role in TUMOUR_ROLES)
     if not whole:
-        lines = [f"<b>{_('No tumour found.')}</b>"]
+        lines = [f"<b>{nothing_found(coreOnly)}</b>"]
+    elif coreOnly:
+        lines = [f"<b>{_('Core')}: {whole:.1f} mL</b>", *(line(role.title, role) for role in reversed(CORE_ROLES))]
     elif is_flair_after_resection(whole, volumes.get(Role.CAVITY), enhances):
         lines = [line(FLAIR_ABNORMALITY_TITLE, *TUMOUR_ROLES)]
     elif not any(role in volumes for role in PART_ROLES):

@@ -1,4 +1,4 @@
-"""Simulated resections, and which of the network's cavities are believed."""
+"""Simulated resections and cysts, and what becomes of the fluid that the network finds."""
 
 from dataclasses import replace
 
@@ -10,14 +10,17 @@ from GliomaLib.core.filters import gaussian, largest_component
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
+from GliomaLib.errors import GliomaError
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, field_of
-from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.network.fluid import settle_fluid
-from GliomaLib.simulation.resection import Tissue, fluid_levels, resect
-from GliomaLib.workflows.correcting import Action, CompactScans, Correction, corrected
+from GliomaLib.segmentation.network.cleanup import keep_fluid_in_tumour, prediction_from
+from GliomaLib.segmentation.network.model import RELABELING
+from GliomaLib.simulation.fluid_spaces import add_cyst
+from GliomaLib.simulation.resection import resect
+from GliomaLib.simulation.tissue import Tissue, fluid_levels
+from GliomaLib.workflows.correcting import Action, CompactScans, Correction, corrected, patch_for, with_operated
 
-SHAPE, MIDDLE, AWAY = (64, 64, 96), (32, 32, 32), (32, 32, 78)
+SHAPE, MIDDLE = (64, 64, 96), (32, 32, 32)
 VENTRICLE_AT = (32, 32, 66)
 GRID = Grid(SHAPE[::-1], np.zeros(3), np.eye(3))
 FLUID = {"t1": -3.0, "t1c": -3.0, "t2": 4.0, "flair": -3.0}
@@ -54,6 +57,16 @@ def test_a_resection_keeps_the_labels_nested_and_spares_what_is_not_brain(seed):
         assert not scan[~BRAIN].any() and (scan != tissue().scans[name])[cavity].all()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cyst_is_core_and_takes_nothing_from_the_tumour(seed):
+    before, after = tissue(), tissue()
+    cyst = add_cyst(after, np.random.default_rng(seed)) > 0.95
+    assert cyst.sum() > 100 and (after.core[cyst] > 0.95).all() and (after.enhancing[cyst] < 0.1).all()
+    assert (after.whole >= before.whole).all() and (after.core >= before.core).all() and not after.cavity.any()
+    assert (after.enhancing <= after.core).all() and (after.core <= after.whole).all()
+    assert after.scans["t1"][cyst].mean() < -0.5
+
+
 @pytest.fixture(scope="module")
 def study():
     return Study(
@@ -61,76 +74,72 @@ def study():
     )
 
 
-def field_for(study, confidence, centre=MIDDLE, resected=None):
-    """The network is sure of a shell of oedema, and as sure as `confidence` of a cavity."""
+def field_for(study, operated, confidence=1.0, centre=MIDDLE):
+    """A network of 0.2.0 is sure of a shell of oedema, and as sure as `confidence` of a cavity."""
     cavity = confidence * ball(centre, 12 if centre == MIDDLE else 9)
     regions = np.array([WHOLE * (1 - cavity), np.zeros(SHAPE), np.zeros(SHAPE), cavity], np.float32)
-    study = replace(study, resected=resected)
-    prediction = load_segmentation_model().prediction_from(regions, study, ("t1c", "flair"))
-    return field_of(prediction, study, 0.5, Source("network", ("t1c", "flair")))
+    study = replace(study, operated=operated)
+    if not operated:
+        keep_fluid_in_tumour(regions, study.brain)
+    prediction = prediction_from(regions, study, RELABELING, has_parts=True)
+    return field_of(prediction, study, 0.5, Source("network", ("t1c", "flair"), operated=operated))
 
 
 def codes(labels):
     return [warning.code for warning in labels.provenance.warnings if "cavity" in warning.code]
 
 
-def test_a_confident_cavity_is_no_tumour_at_any_theta(study):
-    field = field_for(study, 1.0)
+def test_after_surgery_a_cavity_is_no_tumour_at_any_theta(study):
+    field = field_for(study, True)
     for theta in (0, 0.5, 1):
         labels = field.labels(theta)
-        assert labels.roles[4] is Role.CAVITY and codes(labels) == ["cavity-found"]
+        assert labels.roles[4] is Role.CAVITY and codes(labels) == [] and labels.provenance.operated
         assert (
             labels.mask(Role.CAVITY)[ball(MIDDLE, 11)].all() and not labels.mask(Role.CAVITY)[~ball(MIDDLE, 13)].any()
         )
     assert not sitk.GetArrayFromImage(field.probability)[sitk.GetArrayFromImage(field.cavity) > 0].any()
 
 
-def test_a_doubtful_cavity_is_core_inside_a_tumour_and_nothing_outside(study):
-    inside, outside = field_for(study, 0.7).labels(), field_for(study, 0.7, AWAY).labels()
-    assert inside.mask(Role.NECROSIS)[ball(MIDDLE, 11)].all()
-    assert not outside.mask(*Role)[ball(AWAY, 9)].any()
-    assert not any(labels.has_role(Role.CAVITY) or codes(labels) for labels in (inside, outside))
+@pytest.mark.parametrize(("operated", "asked"), [(None, ["possible-cavity"]), (False, [])])
+def test_without_stated_surgery_fluid_in_a_tumour_is_core_and_fluid_elsewhere_is_nothing(study, operated, asked):
+    inside, outside = (field_for(study, operated, centre=centre).labels() for centre in (MIDDLE, VENTRICLE_AT))
+    assert inside.mask(Role.NECROSIS)[ball(MIDDLE, 11)].all() and inside.mask(*TUMOUR_ROLES)[ball(MIDDLE, 19)].all()
+    assert not outside.mask(*Role)[VENTRICLE].any()
+    for labels in (inside, outside):
+        assert not labels.has_role(Role.CAVITY) and codes(labels) == asked and labels.provenance.operated is operated
 
 
-def test_blood_is_a_cavity_only_after_a_known_operation(study):
-    bled = replace(study, channels={name: np.abs(scan) for name, scan in study.channels.items()})
-    assert field_for(bled, 1.0).labels().mask(Role.NECROSIS)[ball(MIDDLE, 11)].all()
-    assert field_for(bled, 1.0, resected=CORE).labels().mask(Role.CAVITY)[ball(MIDDLE, 11)].all()
+def test_doubtful_fluid_is_no_cavity_and_raises_no_question(study):
+    told, untold = (field_for(study, operated, 0.3).labels() for operated in (True, None))
+    assert told.mask(*TUMOUR_ROLES)[CORE].all() and codes(told) == ["cavity-not-found"] and codes(untold) == []
 
 
-def test_a_sure_cavity_far_from_the_tumour_is_none(study):
-    assert not field_for(study, 1.0, VENTRICLE_AT).labels().mask(*Role)[VENTRICLE].any()
+def test_an_answer_takes_the_place_of_the_question(study):
+    asked = field_for(study, None).labels()
+    assert [codes(with_operated(asked, answer)) for answer in (False, True)] == [[], ["cavity-not-found"]]
+    marked = corrected(asked, [Correction(Action.CAVITY, MIDDLE)], CompactScans.of(study))
+    assert marked.mask(Role.CAVITY)[ball(MIDDLE, 10)].all() and codes(marked) == []
+    with pytest.raises(GliomaError, match="has a resection cavity"):
+        with_operated(marked, False)
 
 
-def test_fluid_that_the_tumour_walls_in_is_its_core_and_bright_tissue_is_not(study):
-    bright = replace(study, channels={name: np.abs(scan) for name, scan in study.channels.items()})
-    for scans, is_cyst in ((study, True), (bright, False)):
-        regions = np.array([WHOLE & ~CORE, *np.zeros((3, *SHAPE))], np.float32)
-        assert settle_fluid(regions, scans) is None
-        assert (regions[:2, CORE] == is_cyst).all()
-
-
-def test_a_real_ventricle_is_no_cavity_even_where_tumour_was_removed(real_scans, real_labels):
+def test_no_click_fills_a_real_ventricle(real_scans, real_labels):
     study = prepare_study(real_scans)
-    whole = real_labels.on(study.grid).mask(*TUMOUR_ROLES)
+    whole, scans = real_labels.on(study.grid).mask(*TUMOUR_ROLES), CompactScans.of(study)
     deep = gaussian(study.brain, 12) > 0.97
     ventricle = largest_component(
         deep & ~whole & (gaussian(study.channels["t1"], 1.5) < 0.55 * np.median(study.channels["t1"][deep]))
     )
     assert ventricle.sum() > 1000
-    regions = np.array([whole, 0 * whole, 0 * whole, ventricle], np.float32)
-    assert settle_fluid(regions, replace(study, resected=ventricle)) is None
-
-
-def test_a_doubtful_cavity_is_believed_only_where_tumour_was_removed(study):
-    there, elsewhere = (field_for(study, 0.7, resected=ball(centre, 9)).labels() for centre in (MIDDLE, AWAY))
-    assert there.mask(Role.CAVITY)[ball(MIDDLE, 10)].all() and codes(there) == []
-    assert not elsewhere.has_role(Role.CAVITY) and codes(elsewhere) == ["cavity-not-found"]
+    point = tuple(study.grid.points(np.array(np.unravel_index(gaussian(ventricle, 2).argmax(), ventricle.shape))))
+    with pytest.raises(GliomaError, match="is in a ventricle"):
+        patch_for(Correction(Action.CAVITY, point), real_labels, scans)
+    assert patch_for(Correction(Action.ADD, point), real_labels, scans).ml < 1
 
 
 @pytest.mark.parametrize("action", [Action.ADD, Action.REMOVE])
-def test_one_click_takes_back_a_false_cavity_and_its_warning(study, action):
-    before = field_for(study, 1.0).labels()
+def test_one_click_takes_back_a_false_cavity(study, action):
+    before = field_for(study, True).labels()
     after, cavity = corrected(before, [Correction(action, MIDDLE)], CompactScans.of(study)), before.mask(Role.CAVITY)
     assert not after.mask(Role.CAVITY).any() and codes(after) == []
     assert np.array_equal(after.mask(Role.NECROSIS), cavity & (action is Action.ADD))

@@ -144,6 +144,7 @@ def labelled(tmp_path_factory):
     return root
 
 
+PART_NAMES = ["--necrosis-labels", "1", "--oedema-labels", "2", "--enhancing-labels", "4"]
 SMALL_FOREST = ["--method", "paper", "--samples", 6000, "--trees", 5]
 
 
@@ -151,7 +152,7 @@ SMALL_FOREST = ["--method", "paper", "--samples", 6000, "--trees", 5]
     "options",
     [
         SMALL_FOREST,
-        ["--contrasts", "t1c,flair", "--necrosis-labels", "1", "--oedema-labels", "2", "--enhancing-labels", "4"],
+        ["--method", "context", "--contrasts", "t1c,flair", *PART_NAMES],
     ],
     ids=["paper", "context"],
 )
@@ -168,7 +169,7 @@ def test_a_model_trained_on_a_users_cases_segments_another(
 def test_training_for_parts_needs_them_named(glioma, labelled, tmp_path):
     assert (
         "do not name the tumour's parts"
-        in glioma("train", "segment", labelled, "--out", tmp_path / "m.glioma", code=2).err
+        in glioma("train", "segment", labelled, "--method", "context", "--out", tmp_path / "m.glioma", code=2).err
     )
 
 

@@ -59,6 +59,55 @@ def test_a_bad_point_is_refused_with_the_options(segment, capsys, text):
     assert "three numbers" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("text", ["-30,8,22", "rim:-30,8,22", "core:1,2"])
+def test_a_mark_needs_a_part_and_a_point(segment, capsys, text):
+    with pytest.raises(SystemExit):
+        segment(f"--mark={text}")
+    assert "enhancing, core or oedema, a colon and three numbers" in capsys.readouterr().err
+
+
+def test_correct_applies_clicks_to_a_saved_map_and_records_who_checked_it(glioma, result, phantom_folder, tmp_path):
+    saved, out = tmp_path / "seg.nii.gz", tmp_path / "checked.seg.nrrd"
+    result.save(saved)
+    command = "correct", saved, "--case", phantom_folder
+    clicks = "--mark=oedema:-30,8,22", "--remove=-30,8,40"
+    printed = glioma(*command, *clicks, "--not-operated", "--checked-by", "Müller <MD>", "--out", out).out
+    written, expected = api.read_labels(out, phantom_folder), api.read_labels(saved, phantom_folder)
+    assert written.visit.labels.same_voxels(expected.mark("oedema", CENTRE).remove(RIM).visit.labels)
+    made = written.provenance
+    assert (made.origin, made.checked, made.checked_by, made.operated) == ("corrected", True, "Müller <MD>", False)
+    assert "checked by Müller <MD>" in printed and "Müller &lt;MD&gt; has checked" in api.report(written).html
+    assert written.add(BESIDE).provenance.checked_by == ""
+
+    glioma(*command, "--checked-by", "AB", "--out", tmp_path / "accepted.nii.gz")
+    accepted = api.read_labels(tmp_path / "accepted.nii.gz")
+    assert (accepted.provenance.origin, accepted.provenance.checked) == ("automatic", True)
+    assert accepted.visit.labels.same_voxels(expected.visit.labels)
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--case {case}", "nothing to do"),
+        ("--add=1,2,3", "No scans were given"),
+        ("--case {case} --checked-by=", "checker's name"),
+        ("--case {case} --add=900,0,0", "outside the brain"),
+    ],
+)
+def test_correct_refuses_and_writes_nothing(glioma, phantom_folder, tmp_path, more, message):
+    options = [word.format(case=phantom_folder) for word in more.split()]
+    assert (
+        message in glioma("correct", phantom_folder / "seg.nii.gz", *options, "--out", tmp_path / "c.nii", code=2).err
+    )
+    assert not (tmp_path / "c.nii").exists()
+
+
+def test_a_stray_add_in_a_real_brain_stays_small():
+    labels = api.segment(check_case("BraTS2021_00495")).labels()
+    before, after = (each.visit.labels.mask(*TUMOUR_ROLES).sum() for each in (labels, labels.add((-132, 82, 35))))
+    assert 0 < after - before < 2000
+
+
 def test_a_cropped_file_grows_to_hold_a_correction(result, phantom_folder, phantom):
     half = phantom.truth.cropped().image
     half = half[: half.GetSize()[0] // 2]

@@ -17,7 +17,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.corrections import training
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
-from GliomaLib.segmentation.corrections.simulated_user import next_click
+from GliomaLib.segmentation.corrections.simulated_user import next_click, next_mark
 from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, click_at, corrected, patch_for
 
@@ -98,7 +98,7 @@ def test_add_in_healthy_brain_does_little(scans):
     assert 0 < patch_for(Correction(Action.ADD, HEALTHY), result(TRUTH), scans).ml < 2
 
 
-@pytest.mark.parametrize("offset", [0, 5])
+@pytest.mark.parametrize("offset", [0, 5, 7])
 def test_remove_takes_a_separate_piece_whole(scans, offset):
     labels = result(np.where(ball(HEALTHY, 7), 2, TRUTH))
     assert np.array_equal(array(after(Action.REMOVE, np.add(HEALTHY, (offset, 0, 0)), labels, scans)), TRUTH)
@@ -106,6 +106,49 @@ def test_remove_takes_a_separate_piece_whole(scans, offset):
 
 def test_remove_takes_a_piece_that_looks_like_the_tumour(scans):
     assert np.array_equal(array(after(Action.REMOVE, SECOND, result(TRUTH), scans)), lesion(MAIN, 18))
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_remove_takes_a_whole_nodule_out_of_the_oedema(scans, offset):
+    nodule, oedema = ball((-25, -10, 10), 4), 2 * ball(MAIN, 18)
+    left = array(after(Action.REMOVE, (-25, -10 + offset, 10), result(oedema + nodule), scans))
+    assert np.array_equal(left, oedema * ~nodule)
+
+
+HALF = GRID.projected(np.array([0, 1, 0]), 0) > MAIN[1]
+
+
+@pytest.mark.parametrize(
+    ("true", "given", "offset"), [(3, 1, 10), (3, 2, 10), (1, 3, 4), (1, 2, 4), (2, 1, 15), (2, 3, 15)]
+)
+def test_a_mark_mends_the_part_and_nothing_else(scans, true, given, offset):
+    wrong = (lesion(MAIN, 18) == true) & HALF
+    before = np.where(wrong, given, TRUTH)
+    mark = Correction(Action.MARK, tuple(np.add(MAIN, (0, offset, 0))), PART_ROLES[true - 1])
+    fixed = corrected(result(before), [mark], scans)
+    changed = array(fixed) != before
+    assert dice(changed, wrong) > 0.8 and (array(fixed)[changed] == true).all()
+    assert np.array_equal(array(fixed) > 0, TRUTH > 0) and not changed[ball(SECOND, 12)].any()
+    assert fixed.provenance == AUTOMATIC.edited()
+
+
+@pytest.mark.parametrize(
+    ("point", "whole", "message"),
+    [
+        (HEALTHY, False, "is not in the tumour"),
+        (MAIN, False, "has that part already"),
+        (MAIN, True, "whole tumour alone"),
+    ],
+)
+def test_a_mark_that_makes_no_sense_is_refused(scans, point, whole, message):
+    labels = replace(result(TRUTH > 0), roles={1: Role.WHOLE}) if whole else result(TRUTH)
+    with pytest.raises(GliomaError, match=message):
+        patch_for(Correction(Action.MARK, point, Role.NECROSIS), labels, scans)
+
+
+def test_marked_enhancement_answers_the_warning_that_nothing_enhances(scans):
+    labels = replace(result(2 * ball(MAIN, 18)), provenance=AUTOMATIC.warned([NO_ENHANCEMENT]))
+    assert corrected(labels, [click_at(Action.MARK, (25, 0, 0), "Enhancing")], scans).provenance.warnings == ()
 
 
 def test_remove_takes_a_bulge_and_not_the_tumour_that_it_touches(scans):
@@ -232,13 +275,21 @@ def test_the_simulated_user_clicks_in_the_middle_of_the_largest_error():
     assert next_click(FLAWED > 0, TRUTH > 0, BRAIN, GRID) == Correction(Action.ADD, SECOND)
     assert next_click(TRUTH > 0, ball(MAIN, 19), BRAIN, GRID) == Correction(Action.REMOVE, SECOND)
     assert next_click(TRUTH > 0, TRUTH > 0, BRAIN, GRID) is None
+    assert next_mark(np.where(ball(SECOND, 4), 2, TRUTH), TRUTH, GRID) == Correction(Action.MARK, SECOND, Role.NECROSIS)
+    assert next_mark(lesion(MAIN, 18), TRUTH, GRID) is None
 
 
 def test_fitting_learns_the_errors_that_it_is_shown(scans):
     probability = gaussian(FLAWED > 0, 1)
     clicks = list(training.examples(scans, probability, TRUTH > 0))
-    fitted = {adding: training.fit([each for each in clicks if each.adding == adding]) for adding in (True, False)}
+    fitted = {kind: training.fit([each for each in clicks if each.kind == kind]) for kind in ("add", "remove")}
     later = list(training.later_examples(scans, probability, TRUTH > 0, fitted))[:2]
-    assert [each.adding for each in later] == [True, False]
+    assert [each.kind for each in later] == ["add", "remove"]
     for each in later:
-        assert dice(fitted[each.adding].probability(each.table) > 0.5, each.wrong > 0.5) > 0.85
+        assert dice(fitted[each.kind].probability(each.table) > 0.5, each.wrong > 0.5) > 0.85
+
+
+def test_marks_are_fitted_to_the_voxels_that_have_the_wrong_part(scans):
+    before = np.where((TRUTH == 3) & HALF, 1, TRUTH).astype(np.uint8)
+    marks = [each for each in training.mark_examples(scans, before, TRUTH) if each.kind == "enhancing"]
+    assert dice(training.fit(marks).probability(marks[0].table) > 0.5, marks[0].wrong > 0.5) > 0.9

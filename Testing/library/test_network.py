@@ -1,5 +1,6 @@
 """The network's parts, against slow versions and known answers. None of this needs PyTorch."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,10 @@ from GliomaLib.segmentation.models import load_segmentation_model, save_segmenta
 from GliomaLib.segmentation.network import cleanup, learning
 from GliomaLib.segmentation.network.architecture import BLOCK, REGIONS, layers
 from GliomaLib.segmentation.network.inference import region_probabilities
-from GliomaLib.segmentation.network.inputs import from_blocks, in_blocks, normalized, packed
+from GliomaLib.segmentation.network.inputs import Shown, from_blocks, in_blocks, normalized, packed
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
+from support.stored import RELEASE_0_2
 
 
 @pytest.fixture(scope="module")
@@ -55,11 +57,15 @@ def test_packing_keeps_every_voxel_and_says_where_there_is_data():
     volumes[1, 2:] = 0
     brain = np.ones(volumes.shape[1:], bool)
     brain[:, :, 0] = False
-    inputs = packed([None, volumes[0], None, volumes[1]], brain, (2, 3, 4))
+    shown = Shown([None, volumes[0], None, volumes[1]], brain)
+    inputs = packed(shown, (2, 3, 4))
     np.testing.assert_array_equal(from_blocks(inputs[..., :32].reshape(2, 3, 4, 4, BLOCK))[1::2], volumes)
     np.testing.assert_array_equal(from_blocks(in_blocks(volumes)), volumes)
-    assert inputs[0, 0, 0, 32:].tolist() == [0, 1, 0, 1, 0.5]
-    assert inputs[1, 0, 1, 32:].tolist() == [0, 1, 0, 0, 1]
+    assert inputs[0, 0, 0, 32:].tolist() == [0, 1, 0, 1, 0.5, 0, 0]
+    assert inputs[1, 0, 1, 32:].tolist() == [0, 1, 0, 0, 1, 0, 0]
+    told = packed(shown._replace(operated=True, earlier_tumour=volumes[1] > 0), (2, 3, 4))
+    np.testing.assert_array_equal(told[..., :37], inputs[..., :37])
+    assert told[:, 0, 1, 37:].tolist() == [[1, 1], [1, 0]]
 
 
 def test_neither_the_scanners_units_nor_a_huge_tumour_shifts_the_healthy_brain():
@@ -103,7 +109,8 @@ def test_both_looks_put_each_lesion_on_its_own_voxels_even_at_the_edge():
     shape = (50, 70, 44)
     lesions = ball(shape, (2, 3, 40), 7) | ball(shape, (30, 40, 15), 9) | ball(shape, (48, 68, 3), 4)
     flair = np.random.default_rng(0).uniform(90, 110, shape).astype(np.float32) + 200 * lesions
-    regions = region_probabilities(BrightIsTumour(), {"flair": flair}, np.ones(shape, bool))
+    brain = np.ones(shape, bool)
+    regions = region_probabilities(BrightIsTumour(), Shown([None, None, None, normalized(flair, brain)], brain))
     np.testing.assert_allclose(regions, [lesions] * REGIONS, atol=1e-3)
 
 
@@ -135,11 +142,20 @@ def test_the_number_of_threads_changes_no_bit(model, monkeypatch):
     np.testing.assert_array_equal(*results)
 
 
-def test_it_uses_every_scan_that_it_knows_and_needs_flair_or_t2(model):
+def test_it_uses_every_scan_that_it_knows_and_needs_more_than_t1(model):
     assert model.usable(["flair", "t1"]) == ("t1", "flair")
     assert replace(model, contrasts=("t1c", "flair")).usable(["t1", "t1c", "t2", "flair"]) == ("t1c", "flair")
+    assert model.usable(["t1c"]) == ("t1c",)
+    with pytest.raises(GliomaError, match="needs FLAIR, T2 or T1C"):
+        model.usable(["t1"])
+
+
+def test_a_network_of_0_2_ignores_the_new_inputs_and_is_not_trusted_with_t1c_alone():
+    old = load_segmentation_model(path=RELEASE_0_2 / "network.glioma")
+    assert old.arrays["stem/weight"][:, :37].any(axis=0).all() and not old.arrays["stem/weight"][:, 37:].any()
+    assert old.surgery_blind and not load_segmentation_model().surgery_blind
     with pytest.raises(GliomaError, match="needs FLAIR or T2"):
-        model.usable(["t1", "t1c"])
+        old.usable(["t1", "t1c"])
 
 
 @pytest.mark.parametrize(
@@ -159,7 +175,13 @@ def test_a_damaged_model_file_is_refused(model, damage, tmp_path):
         load_segmentation_model(path=tmp_path / "bad.glioma")
 
 
-def test_without_pytorch_training_says_what_to_install(monkeypatch):
+@pytest.mark.parametrize("command", ["train segment --out m.glioma", "evaluate segment --folds 2 --out scores"])
+def test_without_pytorch_training_says_what_to_install_and_trains_nothing_else(
+    glioma, phantom_folder, command, tmp_path, monkeypatch
+):
     monkeypatch.setattr(learning, "find_spec", lambda name: None)
-    with pytest.raises(GliomaError, match=r'pip install "\.\[train\]"'):
-        learning.train_network_model([], learning.NetworkSettings())
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        shutil.copytree(phantom_folder, tmp_path / "cases" / name)
+    assert 'pip install ".[train]"' in glioma(*command.split(), "cases", code=2).err
+    assert not list(tmp_path.glob("*.glioma"))

@@ -1,5 +1,6 @@
 """The shipped network on the `check` cases, at the bars that the project has set itself."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,10 +13,11 @@ from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.workflows.follow_up.comparing import compare_visits
-from GliomaLib.workflows.segmenting import segment, segment_study, segment_with_study
+from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_study, segment_with_study
 from GliomaLib.workflows.visits import Visit
 from support.clinic import movement
 from support.data import DATA, check_case
+from support.grafts import PLACES, brightened, middle_of, pasted
 from support.surgery import drained
 
 NON_ENHANCING = "BraTS2021_01484"
@@ -38,7 +40,13 @@ def measured():
         row["enhancing mL"] = visit.labels.mask(Role.ENHANCING).sum() / 1000
         row["cavity mL"] = visit.labels.mask(Role.CAVITY).sum() / 1000
         after, cavity = drained(visit.study(), truth, seed)
-        row["cavity"] = dice(segment_study(after).labels().on(after.grid).mask(Role.CAVITY), cavity)
+        told = segment_study(after, SegmentOptions(operated=True)).labels()
+        row["cavity"] = dice(told.on(after.grid).mask(Role.CAVITY), cavity)
+        alone = segment_study(replace(visit.study(), channels={"t1c": visit.study().channels["t1c"]})).labels()
+        row |= {
+            f"{name} from T1C": dice(alone.mask(*REGIONS[name]), truth.mask(*REGIONS[name]))
+            for name in ("core", "enhancing")
+        }
         for subset in ("t1c flair", "t1 t1c t2"):
             fewer = segment({name: scans[name] for name in subset.split()}).labels()
             row[subset] = dice(fewer.mask(*TUMOUR_ROLES), truth.mask(*TUMOUR_ROLES))
@@ -71,6 +79,40 @@ def test_the_tumour_that_does_not_enhance_is_given_no_enhancement():
 def test_simulated_cavities_are_found_and_none_before_the_operation():
     assert np.median(figures("cavity")) >= 0.8
     assert figures("cavity mL") == [0] * 6
+
+
+@pytest.mark.parametrize(("region", "bar"), [("core", 0.82), ("enhancing", 0.80)])
+def test_mean_dice_from_t1c_alone(region, bar):
+    assert np.mean(figures(f"{region} from T1C", but=NON_ENHANCING if region == "enhancing" else None)) >= bar
+
+
+@cache
+def labelled(name):
+    cases = find_labelled_cases(check_case().parent, table=DATA / "cases.csv", checks=False)
+    return next(case for case in cases if case.name == name).load()
+
+
+def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks():
+    study, truth = labelled("BraTS2021_00495")
+    after, cavity = drained(study, truth, 0)
+    labels = segment_study(after).labels().on(study.grid)
+    assert not labels.has_role(Role.CAVITY) and labels.mask(*TUMOUR_ROLES)[cavity].mean() > 0.9
+    assert "possible-cavity" in [warning.code for warning in labels.provenance.warnings]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_tumour_below_the_tentorium_is_found(place):
+    (study, truth), (structure, ml) = labelled("BraTS2021_00000"), PLACES[place]
+    after, mask = pasted(study, middle_of(structure, study, truth), ml, *labelled("BraTS2021_00495"))
+    assert segment_study(after).labels().on(study.grid).mask(*TUMOUR_ROLES)[mask].mean() > 0.7
+
+
+def test_brighter_enhancement_moves_no_volume_by_over_10_percent():
+    study, _ = labelled("BraTS2021_00495")
+    before = segment_study(study).labels().on(study.grid)
+    after = segment_study(brightened(study, before.mask(*TUMOUR_ROLES), 1.4)).labels().on(study.grid)
+    for role in (Role.NECROSIS, Role.OEDEMA, Role.ENHANCING):
+        assert after.mask(role).sum() == pytest.approx(before.mask(role).sum(), rel=0.1)
 
 
 @pytest.mark.parametrize(("subset", "most_lost"), [("t1c flair", 0.02), ("t1 t1c t2", 0.04)])

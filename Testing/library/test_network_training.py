@@ -1,5 +1,7 @@
 """Training the network, and NumPy against PyTorch. These need the `train` extra."""
 
+import shutil
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -7,20 +9,25 @@ import SimpleITK as sitk
 torch = pytest.importorskip("torch")
 
 import GliomaLib
+from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.measures.overlap import dice
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY
+from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENHANCING, OPERATED, WHOLE
 from GliomaLib.segmentation.network.inference import region_probabilities
+from GliomaLib.segmentation.network.inputs import Shown
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
-from GliomaLib.segmentation.network.training import fitting
-from GliomaLib.segmentation.network.training.batches import draw_batch
+from GliomaLib.segmentation.network.training import fitting, surgery, tumours
+from GliomaLib.segmentation.network.training.batches import RIM_MM, draw_batch, lesson
+from GliomaLib.segmentation.network.training.curriculum import Curriculum
+from GliomaLib.segmentation.network.training.examples import Example
 from GliomaLib.segmentation.network.training.module import TorchNetwork
-from GliomaLib.segmentation.network.training.patches import Example, cut_patch
+from GliomaLib.segmentation.network.training.patches import cut_patch
 from support.data import check_case
+from support.stored import RELEASE_0_2
 
 TINY = {"patches": 2, "patch_mm": 48, "widths": (8, 8, 8, 8)}
 NO_CAVITY = np.zeros((64, 64, 64), bool)
@@ -44,6 +51,10 @@ def examples():
     return [Example.of(*study_with_blob(seed), NO_CAVITY, has_parts=True) for seed in range(3)]
 
 
+def patch_of(example, seed):
+    return cut_patch(example, example.centres["core"].mean(axis=0).astype(int), 48, np.random.default_rng(seed))
+
+
 class InTorch:
     def __init__(self, model):
         self.network = TorchNetwork(model.widths).eval()
@@ -60,7 +71,7 @@ class InTorch:
 def test_numpy_equals_pytorch_on_a_real_case():
     model, study = load_segmentation_model("network"), prepare_study(read_scans(find_scans(check_case())))
     ours, theirs = (
-        region_probabilities(backend, study.channels, study.brain)
+        region_probabilities(backend, Shown.of(study))
         for backend in (NumpyNetwork(model.widths, model.arrays), InTorch(model))
     )
     *tumour, cavity = (ours > 0.5).sum(axis=(1, 2, 3))
@@ -79,25 +90,63 @@ def test_labels_turn_and_flip_with_their_scans(examples):
 def test_a_case_without_parts_teaches_none_inside_its_tumour():
     channels, brain, regions = study_with_blob(0)
     example = Example.of(channels, brain, np.minimum(regions, 1), NO_CAVITY, has_parts=False)
-    inputs, targets, known = draw_batch([example], 12, 48, np.random.default_rng(0))
-    tumour, bright = targets[..., 0, :].amax(-1) > 0, inputs[..., BLOCK : 2 * BLOCK].amax(-1) > 2
+    batch, inner = draw_batch(Curriculum([example]), 24, 48, np.random.default_rng(0)), slice(RIM_MM // 2, -RIM_MM // 2)
+    inputs, known = batch.inputs[:, inner, inner, inner], batch.fine_weights[..., 0]
+    tumour, bright = batch.fine[..., WHOLE, :].amax(-1) > 0, inputs[..., BLOCK : 2 * BLOCK].amax(-1) > 2
     assert (tumour & bright).sum() > 1000
-    assert known[..., 0].all()
-    assert not known[..., 1][tumour].any()
-    assert not known[..., 2][tumour & bright].any()
-    assert known[..., 1][~tumour].any()
+    assert known[..., WHOLE].all()
+    assert not known[..., CORE][tumour].any()
+    assert not known[..., ENHANCING][tumour & bright].any()
+    assert known[..., CORE][~tumour].any()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_only_a_network_that_is_told_of_surgery_is_taught_that_tumour_has_gone(examples, seed):
+    before = patch_of(examples[0], seed).regions[WHOLE] > 0.99
+    told, untold, cystic = (patch_of(examples[0], seed) for _ in range(3))
+    surgery.operate(told, np.random.default_rng(seed), resects=True)
+    surgery.resect_untold(untold, np.random.default_rng(seed))
+    surgery.add_doubtful_cyst(cystic, np.random.default_rng(seed))
+    assert (told.regions[CAVITY] > 0.5).sum() > 100 and (told.regions[WHOLE] + told.regions[CAVITY]).max() < 1.001
+    assert lesson(told).inputs[..., OPERATED].any()
+    for patch in (untold, cystic):
+        assert (patch.regions[CAVITY] > 0.5).sum() > 100 and (patch.regions[WHOLE][before] > 0.98).all()
+        assert not lesson(patch).inputs[..., OPERATED:].any()
+
+
+def test_a_pasted_tumour_is_shrunk_together_with_its_labels(examples):
+    channels, brain, regions = study_with_blob(5)
+    healthy = {name: scan - 60 * (regions >= (1 if name == "flair" else 3)) for name, scan in channels.items()}
+    host = Example.of(healthy, brain, 0 * regions, NO_CAVITY, has_parts=True)
+    for seed in range(4):
+        patch = cut_patch(host, np.full(3, 32), 48, np.random.default_rng(seed))
+        tumours.paste_tumour(patch, examples[0], 3, np.random.default_rng(seed))
+        assert 800 < patch.regions[WHOLE].sum() < 3300
+        assert dice(patch.contrasts[3].numpy() > 2.4, patch.regions[WHOLE].numpy() > 0.5) > 0.85
+
+
+def test_plaques_are_shown_and_are_never_tumour(examples):
+    channels, brain, regions = study_with_blob(0)
+    plaques = Example.of(channels, brain, np.minimum(regions, 1), NO_CAVITY, has_parts=False)
+    for seed in range(4):
+        patch = Curriculum(examples, [plaques])._plaque_patch(48, np.random.default_rng(seed))
+        assert not patch.regions.any() and patch.contrasts[3].max() > 2
 
 
 def test_it_learns_from_scratch_to_segment_an_unseen_case(examples):
-    arrays = fitting.fit(examples, fitting.Schedule(200, **TINY))
+    arrays = fitting.fit(Curriculum(examples), fitting.Schedule(200, **TINY))
     channels, brain, regions = study_with_blob(9)
-    found = region_probabilities(NumpyNetwork(TINY["widths"], arrays), channels, brain) > 0.5
+    found = (
+        region_probabilities(NumpyNetwork(TINY["widths"], arrays), Shown.of(Study(None, channels, brain, None, ())))
+        > 0.5
+    )
     assert dice(found[0], regions >= 1) > 0.9
     assert dice(found[2], regions >= 3) > 0.8
 
 
 def test_a_resumed_run_ends_with_the_same_weights(examples, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 3)
+    examples = Curriculum(examples)
     schedule, checkpoint, steps = fitting.Schedule(8, **TINY), tmp_path / "run.checkpoint", []
 
     def interrupt(fraction, step):
@@ -120,7 +169,7 @@ def test_the_command_fine_tunes_the_shipped_model_and_keeps_a_file_that_is_no_ch
     for name in ("t1c", "flair"):
         sitk.WriteImage(phantom.scans[name], case / f"{name}.nii")
     write_labels(phantom.truth, case / "seg.nii")
-    command = ("train", "segment", case.parent, "--method", "network", "--steps", 2, "--out", out)
+    command = ("train", "segment", case.parent, "--steps", 2, "--out", out)
     (mine := tmp_path / "site.glioma.checkpoint").write_text("mine")
     assert "no checkpoint" in glioma(*command, code=2).err
     assert mine.read_text() == "mine"
@@ -134,10 +183,21 @@ def test_the_command_fine_tunes_the_shipped_model_and_keeps_a_file_that_is_no_ch
     assert dice(*(sitk.GetArrayFromImage(image) > 0 for image in (found, phantom.truth.image))) > 0.85
 
 
+def test_a_network_of_0_2_can_be_fine_tuned(phantom_folder, tmp_path):
+    shutil.copytree(phantom_folder, tmp_path / "cases" / "one")
+    old = load_segmentation_model(path=RELEASE_0_2 / "network.glioma")
+    GliomaLib.train_segmentation(tmp_path / "cases", steps=2, start=RELEASE_0_2 / "network.glioma").save(
+        tmp_path / "m.glioma"
+    )
+    tuned = load_segmentation_model(path=tmp_path / "m.glioma")
+    assert tuned.surgery_blind and not tuned.t1c_suffices
+    assert 0 < np.abs(tuned.arrays["stem/bias"] - old.arrays["stem/bias"]).max() < 0.01
+
+
 def test_a_labelled_cavity_is_taught_as_one():
     channels, brain, regions = study_with_blob(0)
     example = Example.of(channels, brain, np.zeros_like(regions), regions == 3, has_parts=True)
     for seed in range(4):
         patch = cut_patch(example, example.centres["tumour"][0], 48, np.random.default_rng(seed))
         assert dice(patch.contrasts[1].numpy() > 2.4, patch.regions[CAVITY].numpy() > 0.5) > 0.85
-        assert not patch.regions[:CAVITY].any()
+        assert patch.operated and not patch.regions[:CAVITY].any()

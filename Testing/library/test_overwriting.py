@@ -26,6 +26,7 @@ COMMANDS = {
     " phantom/synthetic_t1.nii.gz phantom/synthetic_flair.nii.gz",
     "segment {case} --out s.nii --probability p.nii --save-mask m.nii --save-aligned .": "s.nii p.nii m.nii t2.nii.gz",
     "grow --tumour {seg} --ml 1 --out g.nii --animation g.gif --comparison g.png": "g.nii g.gif g.png",
+    "correct {seg} --case {case} --checked-by AB --out c.nii": "c.nii",
     "report {case} --out r.html": "r.html",
     "compare {case} {case} --score-growth --out .": "earlier_seg.nii.gz later_seg.nii.gz change.nii.gz change.csv"
     " report.html growth.csv",

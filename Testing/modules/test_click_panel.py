@@ -7,15 +7,15 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from GliomaLib.core.filters import gaussian
 from GliomaLib.core.grids import Grid
-from GliomaLib.core.provenance import Origin
+from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.segmentation.field import CAVITY_FOUND
 from GliomaLib.workflows.correcting import Action, Correction, click_at, corrected
 from support.shapes import ellipsoid
 
 # In RAS. The phantom's tumour is missed, and two false pieces are found instead.
 TUMOUR, FALSE, OTHER, OUTSIDE = (-30, 8, 22), (30, -20, 10), (25, 25, 25), (200, 0, 0)
+CAVITY_FOUND = Caveat("cavity-found", "As scenes of 0.2.0 have it.")
 
 
 def ball(grid, radius, ras):
@@ -145,6 +145,22 @@ def test_does_not_enhance_holds_at_every_theta_until_it_is_switched_off(user, ph
     assert np.array_equal(values(user, field), sitk.GetArrayFromImage(field.labels(0.95).image))
     user.click("undo")
     assert box.checked and not (values(user, field) == 3).any()
+
+
+def test_a_mark_gives_the_librarys_voxels_leaves_the_outline_to_theta_and_is_stored(
+    user, host, phantom_folder, tmp_path
+):
+    user.segment(phantom_folder)
+    field, mark = user.field, click_at(Action.MARK, TUMOUR, "oedema")
+    user.choose("mark", "Oedema")
+    assert user.click_in_view("mark", TUMOUR).startswith("Marked ")
+    marked = expected(user, field, mark)
+    assert np.array_equal(values(user, field), marked) and (marked != expected(user, field)).sum() > 100
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    user.wait()
+    assert not user.ui.nonEnhancingCheckBox.checked
+    user.ui.thetaSlider.value = 0.95
+    assert np.array_equal(values(user, field), marked * field.labels(0.95).mask(*PART_ROLES))
 
 
 def test_a_refused_or_cancelled_click_changes_nothing_and_leaves_no_node(user, host, slicer, field):

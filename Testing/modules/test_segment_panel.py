@@ -57,6 +57,30 @@ def test_the_chosen_model_says_which_contrasts_it_needs(user, phantom_folder, tm
     assert ("is damaged" in user.ui.reasonLabel.text, user.ui.applyButton.enabled) == (True, False)
 
 
+def test_the_answer_about_surgery_reaches_the_result_and_never_another_patient(user, host, phantom_folder, tmp_path):
+    user.load(phantom_folder, "t1c", "flair")
+    box = user.open("GliomaSegment").ui.operatedComboBox
+    assert box.currentText == "Not stated"
+    user.choose("operated", "Yes: find the cavity")
+    user.click("apply")
+    assert "after surgery" in user.ui.provenanceLabel.text
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    user.wait()
+    assert box.currentText.startswith("Yes") and user.panel.live.provenance().operated
+    user.ui.flairSelector.setCurrentNode(None)
+    assert box.currentText.startswith("Yes")
+    user.ui.flairSelector.setCurrentNode(user.load(phantom_folder, "flair")["flair"])
+    assert box.currentText == "Not stated"
+
+
+def test_t1c_alone_gives_the_core_and_says_that_the_extent_is_unknown(user, phantom_folder):
+    user.segment(phantom_folder, "t1c")
+    assert "Core: " in user.ui.resultLabel.text and "Whole" not in user.ui.resultLabel.text
+    assert "extent and its oedema are unknown" in user.ui.warningLabel.text
+    volumes = user.panel.logic.measure(user.panel.live.node).measurements.volumes
+    assert volumes["core"] > 1 and volumes["whole"] is None and volumes["oedema"] is None
+
+
 def test_two_loaded_studies_are_not_mixed(user, phantom_folder):
     user.load(phantom_folder, "t1", "flair")
     user.load(phantom_folder, "t2", "flair")

@@ -7,7 +7,8 @@ from scipy import ndimage
 
 from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
-from GliomaLib.simulation.resection import Tissue, fluid_levels, resect
+from GliomaLib.simulation.resection import resect
+from GliomaLib.simulation.tissue import Tissue, fluid_levels
 
 
 def operated(study, labels, seed):
@@ -45,6 +46,21 @@ def drained(study, labels, seed):
     weight, channels = ndimage.gaussian_filter(cavity[box].astype(np.float32), 0.7), {}
     for name, scan in study.channels.items():
         paint = np.median(scan[fluid]) + 0.1 * scan[deep].std() * random.standard_normal(weight.shape, np.float32)
+        channels[name] = scan.copy()
+        channels[name][box] += weight * (paint - scan[box]) * (scan[box] != 0)
+    return replace(study, channels=channels), cavity
+
+
+def hollowed(study, labels, seed):
+    """By other code again: all of the tumour but a 5 mm shell becomes a fixed fraction of the brain's brightness."""
+    random, whole = np.random.default_rng(seed), labels.on(study.grid).mask(*TUMOUR_ROLES)
+    box, cavity = bounding_box(whole, 8), np.zeros_like(whole)
+    cavity[box] = (ndimage.distance_transform_edt(whole[box]) > 5) & study.brain[box]
+    near = ndimage.binary_dilation(whole[box], iterations=6) & ~whole[box] & study.brain[box]
+    weight, channels = ndimage.gaussian_filter(cavity[box].astype(np.float32), 1), {}
+    for name, scan in study.channels.items():
+        level = {"flair": 0.2, "t2": 2.5}.get(name, 0.35)
+        paint = np.median(scan[box][near]) * random.normal(level, 0.04, weight.shape).astype(np.float32)
         channels[name] = scan.copy()
         channels[name][box] += weight * (paint - scan[box]) * (scan[box] != 0)
     return replace(study, channels=channels), cavity

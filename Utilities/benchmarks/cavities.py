@@ -1,60 +1,52 @@
-"""How well the network finds simulated resection cavities, and whether it finds any before the operation.
+"""How well the network finds simulated cavities when it is told of the operation, and whether it asks when it is not.
 
-usage: python Utilities/benchmarks/cavities.py CASES_CSV LABELLED_DIR [WHOLE_TUMOUR_DIR ...]
+usage: python Utilities/benchmarks/cavities.py DATA_DIR TABLES_DIR [--model F]
 
-The table gives the label values of the first folder's cases. support/surgery.py has the two simulations.
+The folders are those of network.py. support/surgery.py has the simulations.
 """
 
 import argparse
-import os
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "Testing"))
-from GliomaLib.core.threads import SINGLE_THREADED_BLAS
+sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "Testing")]
+from rebuild_assets import development_sets  # First, as it holds BLAS to one thread.
 
-os.environ.update(SINGLE_THREADED_BLAS)
-
+# isort: split
 import numpy as np
 
-from GliomaLib.core.roles import TUMOUR_ROLES
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.measures.overlap import dice
-from GliomaLib.segmentation.labelled_cases import find_labelled_cases
-from GliomaLib.segmentation.models import load_segmentation_model
-from support.surgery import drained, operated
+from GliomaLib.segmentation.field import POSSIBLE_CAVITY
+from GliomaLib.workflows.segmenting import SegmentOptions, segment_study
+from support.surgery import drained, hollowed, operated
 
 
-def cavity_in(study, model):
-    found = model.predict(study).cavity
-    return np.zeros_like(study.brain) if found is None else found
-
-
-def score(case, model, seed):
-    study, labels = case.load()
-    row = {"mL before the operation": cavity_in(study, model).sum() / 1000}
-    for simulation in (operated, drained):
+def scores(case, untold, seed):
+    (study, labels), told = case.load(), replace(untold, operated=True)
+    earlier = labels.grid.image(labels.mask(*TUMOUR_ROLES))
+    for simulation in (operated, drained, hollowed):
         after, cavity = simulation(study, labels, seed)
         if not cavity.any():
             continue
-        expecting = replace(after, resected=labels.on(study.grid).mask(*TUMOUR_ROLES))
-        row[f"{simulation.__name__} mL"] = cavity.sum() / 1000
-        row[f"{simulation.__name__} Dice"] = dice(cavity_in(after, model), cavity)
-        row[f"{simulation.__name__} Dice, with the earlier visit"] = dice(cavity_in(expecting, model), cavity)
-    print(f"{case.name:24}", *(f"{value:6.2f}" for value in row.values()), flush=True)
-    return row
+        for name, before in (("Dice", None), ("Dice with the earlier tumour", earlier)):
+            found = segment_study(after, told, before).labels().on(study.grid).mask(Role.CAVITY)
+            yield f"{simulation.__name__}: {name}", dice(found, cavity)
+        yield f"{simulation.__name__}: asks if not told", POSSIBLE_CAVITY in segment_study(after, untold).warnings
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", type=Path)
-    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("--model", type=Path)
     arguments = parser.parse_args()
-    cases = find_labelled_cases(arguments.folders[0], table=arguments.table, checks=False)
-    cases += [case for folder in arguments.folders[1:] for case in find_labelled_cases(folder, checks=False)]
-    model = load_segmentation_model("network")
-    rows = [score(case, model, seed) for seed, case in enumerate(cases)]
-    for name in rows[0]:
-        values = [row[name] for row in rows if name in row]
-        zeros = f"{values.count(0)} of {len(values)} are 0"
-        print(f"{name}: median {np.median(values):.2f}, most {max(values):.2f}; {zeros}")
+    sets, figures = development_sets(arguments.data, arguments.tables), defaultdict(list)
+    for seed, case in enumerate(sets["check"] + sets["low-grade-check"]):
+        for name, score in scores(case, SegmentOptions("network", arguments.model), seed):
+            figures[name].append(float(score))
+    for name, values in figures.items():
+        print(f"{name}: median {np.median(values):.2f}; {sum(np.greater(values, 0.5))} of {len(values)} over 0.5")
+        print("  ", np.round(values, 2))

@@ -15,6 +15,7 @@ def add_to(commands: options.Commands) -> None:
         help="a folder of case folders, a BIDS data set, a DICOM export, or a CSV table",
     )
     options.add_method(parser)
+    options.add_operated(parser, "unless the table's column `operated` says otherwise, every study is")
     options.add_skip_checks(parser)
     parser.add_argument(
         "--jobs",
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.method,
             model=arguments.model,
             theta=arguments.theta,
+            operated=arguments.operated,
             jobs=arguments.jobs,
             checks=not arguments.skip_checks,
             progress=progress,

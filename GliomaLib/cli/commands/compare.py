@@ -23,6 +23,7 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument("--surgery", action="store_true", help="there was an operation between the two studies")
     options.add_labels(parser)
     options.add_method(parser)
+    options.add_operated(parser, "the earlier study is")
     options.add_skip_checks(parser)
     parser.add_argument(
         "--confirmed", action="store_true", help="you have checked both segmentations: give the RANO category"
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     scores = (out / _SCORES).checked() if arguments.score_growth else None
     earlier = StudyFiles(arguments.earlier, arguments.earlier_seg, arguments.earlier_cavity)
     later = StudyFiles(arguments.later, arguments.later_seg, arguments.later_cavity)
-    method = SegmentOptions(arguments.method, arguments.model, not arguments.skip_checks)
+    method = SegmentOptions(arguments.method, arguments.model, not arguments.skip_checks, arguments.operated)
     settings = Settings(method, arguments.theta, label_names(options.label_names(arguments)), arguments.confirmed)
     with progress_bar(long=False) as progress:
         change = compare_files(earlier, later, out, settings, arguments.surgery, arguments.identifier, progress)

@@ -18,6 +18,7 @@ def add_to(commands: options.Commands) -> None:
     )
     options.add_labels(parser)
     options.add_method(parser)
+    options.add_operated(parser, "the first visit is")
     options.add_skip_checks(parser)
     parser.add_argument("--identifier", default="", metavar="TEXT", help="print this on the report")
     options.add_out(parser, "DIR", "where the report, the timeline and the segmentations go")
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
             method=arguments.method,
             model=arguments.model,
             theta=arguments.theta,
+            operated=arguments.operated,
             checks=not arguments.skip_checks,
             identifier=arguments.identifier,
             progress=progress,

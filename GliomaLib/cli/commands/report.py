@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from GliomaLib.cli import options
-from GliomaLib.cli.printing import progress_bar
+from GliomaLib.cli.printing import print_question, progress_bar
 from GliomaLib.core.progress import span
 
 
@@ -10,6 +10,7 @@ def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "report", "Write a one-file HTML report on a study.", run)
     options.add_scans(parser)
     options.add_method(parser)
+    options.add_operated(parser)
     parser.add_argument("--seg", type=Path, metavar="F", help="report on this label map (default: segment the study)")
     options.add_labels(parser)
     parser.add_argument(
@@ -42,3 +43,4 @@ def run(arguments: argparse.Namespace) -> None:
         page = report(labels, growth, identifier=arguments.identifier, progress=span(progress, 0.4, 1))
     page.save(out)
     print(*warning_lines(page.warnings), f"Wrote {out}.", sep="\n")
+    print_question(page.warnings)

@@ -2,7 +2,7 @@ import argparse
 
 from GliomaLib.cli import learning_options, options
 from GliomaLib.cli.printing import print_table, progress_bar
-from GliomaLib.segmentation.methods import METHOD_TITLES
+from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
 
 _SUFFIX = ".glioma"
 
@@ -14,7 +14,7 @@ def add_to(commands: options.Commands) -> None:
     segment = options.add_command(kinds, "segment", "Train a segmentation model on labelled cases.", run_segment)
     learning_options.add_cases(segment)
     segment.add_argument(
-        "--method", choices=METHOD_TITLES, default="context", help="default: context, which needs no PyTorch"
+        "--method", choices=METHOD_TITLES, help=f"default: {DEFAULT_METHOD}, which alone needs PyTorch to train"
     )
     growth = options.add_command(kinds, "growth", "Train a CDM on pairs of scans.", run_growth)
     learning_options.add_pairs(growth)

@@ -1,6 +1,7 @@
 """A cavity or cyst: fluid that looks like the click, without the channels by which it joins other fluid."""
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from GliomaLib.core.contrasts import FLUID_SIGNS
@@ -63,6 +64,14 @@ def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarr
     # At the wall the intensities place the border within a voxel.
     wall = np.clip(1 - unlike / (2 * tolerance), 0, 1) * over_cube(cavity, np.maximum)
     return box, (np.where(cavity, np.maximum(wall, 0.75), np.minimum(wall, 0.45)) + gaussian(cavity, 0.7)) / 2 - 0.5
+
+
+def ventricles_of(scans: CompactScans, lesion: np.ndarray) -> sitk.Image | None:
+    """The patient's own, outside the mask `lesion` on the scans' grid. None if the atlas does not fit."""
+    from GliomaLib.anatomy.structures.patient import anatomy_of  # Slow to import, and other clicks do without it.
+
+    anatomy = anatomy_of(scans.as_study(), lesion)
+    return anatomy.fluid.grid.image(over_cube(anatomy.ventricles, np.maximum)) if anatomy.fits else None
 
 
 def _piece_at(mask: np.ndarray, voxel: tuple[int | np.integer, ...]) -> np.ndarray:

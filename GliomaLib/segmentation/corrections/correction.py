@@ -10,18 +10,23 @@ from scipy import ndimage
 from GliomaLib.core.filters import Box, bounding_box, gaussian, over_cube
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
-from GliomaLib.segmentation.corrections.cavity import cavity_around, could_be_fluid, is_in_cyst
-from GliomaLib.segmentation.corrections.extent import LIKELY, error_probability
+from GliomaLib.measures.extent import is_core_only
+from GliomaLib.segmentation.corrections.cavity import cavity_around, could_be_fluid, is_in_cyst, ventricles_of
+from GliomaLib.segmentation.corrections.extent import LIKELY, MARKED, error_probability
 from GliomaLib.segmentation.corrections.features import candidates
+from GliomaLib.segmentation.corrections.marks import mark_candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
-from GliomaLib.segmentation.relabeling import OEDEMA
+from GliomaLib.segmentation.relabeling import NECROSIS, OEDEMA
 
 _LEAST_RADIUS_MM = 2.0  # A click always changes this much.
 _PARTS_CONTEXT_MM = 10
+_NODULE_ML = 3.0  # A Remove takes a separate piece or core of up to this size whole,
+_MINOR_SHARE = 0.4  # and one of up to this share of the tumour if the click is well inside it.
+_CYST_RIM_VOXELS = 5
 _CRUMB = 0.25  # What a Remove cuts off goes too, if it is smaller than this share of what was removed.
 _TOUCHING = np.ones((3, 3, 3), bool)
 
@@ -32,6 +37,7 @@ class Action(StrEnum):
     ADD = "add"
     REMOVE = "remove"
     CAVITY = "cavity_at"
+    MARK = "mark"
     NON_ENHANCING = "non_enhancing"
 
 
@@ -41,6 +47,7 @@ class Correction:
 
     action: Action
     point: tuple[float, ...] = ()
+    part: Role | None = None  # What MARK makes it
 
     def refused(self, reason: str) -> GliomaError:
         left, posterior, superior = self.point
@@ -77,33 +84,78 @@ def patch_for(
     Raises
     ------
     GliomaError
-        For a point outside the brain, a Remove outside the tumour and its cavities, an Add in tumour, a Cavity in
-        what looks like healthy brain, and NON_ENHANCING on a tumour without parts.
+        For a point outside the brain, a Remove outside the tumour and its cavities, an Add in tumour, a Cavity in a
+        ventricle or in what looks like healthy brain, a mark outside the tumour, and a mark or NON_ENHANCING on a
+        tumour without parts.
     """
     labels = _cropped(labels)
     if correction.action is Action.NON_ENHANCING:
         return _without_enhancement(labels, scans, protected)
     _check_point(correction, labels, scans)
     point = np.array(correction.point)
-    if correction.action is not Action.CAVITY and _role_at(point, labels) is Role.CAVITY:
-        return _not_a_cavity(correction.action, point, labels, protected)
+    if correction.action is Action.MARK:
+        return _marked(correction, labels, scans, protected)
     if correction.action is Action.CAVITY:
         grid, region = _fluid_around(point, labels, scans)
+        if not region.any():
+            raise correction.refused("is in a ventricle. Choose a point in the cavity, further from the ventricle.")
         region &= _free(grid, labels, protected) & ~labels.on(grid).mask(Role.CAVITY)
         return Patch.of(grid, region, {Role.CAVITY: region})
+    if _role_at(point, labels) is Role.CAVITY:
+        return _not_a_cavity(correction.action, point, labels, protected)
+    if correction.action is Action.REMOVE and (piece := _piece_to_remove(point, labels)) is not None:
+        return Patch.of(labels.grid, piece & _free(labels.grid, labels, protected), {})
 
     adding = correction.action is Action.ADD
     found = candidates(scans, *_coarse_result(labels, scans, probability), point, adding)
-    grid, region = _on_lattice(labels, scans, found.box, error_probability(found, adding) - LIKELY, point)
+    likely = error_probability(found, correction.action) - LIKELY
+    grid, region = _on_lattice(labels, scans, found.box, likely, point)
     here = labels.on(grid)
     if adding:
         region = _joined_to(point, grid, region & (sitk.GetArrayViewFromImage(here.image) == 0))
         region &= _free(grid, labels, protected) & _in_brain(grid, scans)
-        patch = Patch.of(grid, region, _named(region, grid, labels, scans))
-        return patch.under(_cyst(point, labels, scans, protected)) if is_in_cyst(scans, point) else patch
+        patch, cyst = (
+            Patch.of(grid, region, _named(region, grid, labels, scans)),
+            _cyst(point, labels, scans, protected),
+        )
+        return patch.under(cyst) if cyst else patch
     tumour = here.mask(*TUMOUR_ROLES)
     region = _joined_to(point, grid, region & tumour)
     return Patch.of(grid, (region | _crumbs(region, tumour)) & _free(grid, labels, protected), {})
+
+
+def _piece_to_remove(point: np.ndarray, labels: LabelMap) -> np.ndarray | None:
+    """The separate piece, or the nodule in the oedema, that goes whole however much it looks like tumour."""
+    grid, tumour = labels.grid, labels.mask(*TUMOUR_ROLES)
+    piece = _joined_to(point, grid, tumour)
+    if np.count_nonzero(piece) * grid.voxel_ml <= _NODULE_ML:
+        return piece
+    if np.count_nonzero(piece) < _MINOR_SHARE * np.count_nonzero(tumour):
+        box = bounding_box(piece)
+        depth = ndimage.distance_transform_edt(np.pad(piece[box], 1), grid.spacing[::-1])[1:-1, 1:-1, 1:-1]
+        if _value_at(point, grid.crop(box), depth >= depth.max() / 2):
+            return piece
+    nodule = _joined_to(point, grid, labels.mask(*CORE_ROLES))
+    is_nodule = 0 < np.count_nonzero(nodule) * grid.voxel_ml <= _NODULE_ML and labels.mask(Role.ENHANCING)[nodule].any()
+    return nodule if is_nodule else None
+
+
+def _marked(correction: Correction, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
+    assert correction.part is not None
+    grid, point = labels.grid, np.array(correction.point)
+    box = scans.even_box(np.vstack([grid.corners(_PARTS_CONTEXT_MM / grid.spacing.min()), point]))
+    fine, values = scans.grid.crop(box), {role: value for value, role in enumerate(PART_ROLES, 1)}
+    numbered = np.zeros(grid.shape, np.uint8)
+    for role, value in values.items():
+        numbered[labels.mask(role)] = value
+    parts = fine.sample_labels(grid.image(numbered))
+    click = tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
+    parts[click] = _value_at(point, grid, numbered)  # The two grids may disagree at a border.
+    found = mark_candidates(scans, box, parts, click, values[correction.part])
+    region = grid.sample(fine.image(error_probability(found, correction.part.key))) > MARKED
+    region[tuple(np.rint(grid.indices(point)).astype(int))] = True
+    region = _joined_to(point, grid, region & (numbered > 0) & ~labels.mask(correction.part))
+    return Patch.of(grid, region & _free(grid, labels, protected), {correction.part: region})
 
 
 def _coarse_result(
@@ -137,13 +189,25 @@ def _not_a_cavity(action: Action, point: np.ndarray, labels: LabelMap, protected
 
 
 def _fluid_around(point: np.ndarray, labels: LabelMap, scans: CompactScans) -> tuple[Grid, np.ndarray]:
+    """Empty for a point in a ventricle."""
     grid, region = _on_lattice(labels, scans, *cavity_around(scans, point), point)
+    lesion = scans.grid.sample_labels(labels.grid.image(labels.mask(*TUMOUR_ROLES, Role.CAVITY))) > 0
+    if (ventricles := ventricles_of(scans, lesion)) is not None:
+        region &= (grid.sample_labels(ventricles) == 0) | labels.on(grid).mask(*TUMOUR_ROLES, Role.CAVITY)
     return grid, _joined_to(point, grid, region) & _in_brain(grid, scans)
 
 
-def _cyst(point: np.ndarray, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
-    """The perceptron knows tumour by its brightness, and would leave the fluid out."""
+def _cyst(point: np.ndarray, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch | None:
+    """The cyst at a point, if any. The perceptron knows tumour by its brightness, and would leave the fluid out."""
+    if not is_in_cyst(scans, point):
+        return None
     grid, region = _fluid_around(point, labels, scans)
+    rim = over_cube(region, np.maximum, _CYST_RIM_VOXELS) & ~region
+    outside, tumour = (
+        np.count_nonzero(rim & mask) for mask in (~_in_brain(grid, scans), labels.on(grid).mask(*TUMOUR_ROLES))
+    )
+    if not region.any() or outside > tumour:  # A ventricle, or a cistern
+        return None
     region &= _free(grid, labels, protected) & (grid.sample_labels(labels.image) == 0)
     return Patch.of(grid, region, {_cyst_role(labels): region})
 
@@ -155,12 +219,21 @@ def _cyst_role(labels: LabelMap) -> Role:
 def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) -> None:
     point = np.array(correction.point)
     role = _role_at(point, labels)
-    if not (_value_at(point, scans.grid, scans.brain) or (correction.action is Action.REMOVE and role in TUMOUR_ROLES)):
+    relabels = correction.action in (Action.REMOVE, Action.MARK) and role in TUMOUR_ROLES
+    if not (relabels or _value_at(point, scans.grid, scans.brain)):
         raise correction.refused("is outside the brain. Choose a point inside it, or give a brain mask that holds it.")
     if correction.action is Action.REMOVE and role not in (*TUMOUR_ROLES, Role.CAVITY):
         raise correction.refused("is not in the tumour. Choose a point inside the piece or bulge to remove.")
     if correction.action is Action.ADD and role in TUMOUR_ROLES:
         raise correction.refused("is in the tumour already. Choose a point in the middle of what was missed.")
+    if correction.action is Action.MARK:
+        _check_has_parts(labels)
+        if role not in PART_ROLES:
+            raise correction.refused("is not in the tumour. A mark changes a part: bring in missed tumour with Add.")
+        if role is correction.part:
+            raise correction.refused("has that part already. Choose a point in the middle of what is wrong.")
+        if correction.part is Role.OEDEMA and is_core_only(labels):
+            raise correction.refused("cannot be marked as oedema without FLAIR or T2. Take it away with Remove.")
     if correction.action is Action.CAVITY and not could_be_fluid(scans, point):
         raise correction.refused("looks like healthy brain on every scan. Choose a point in the middle of the fluid.")
 
@@ -221,21 +294,27 @@ def _named(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactScans)
     doubted = bool(labels.mask(*PART_ROLES).any()) and not labels.mask(Role.ENHANCING).any()
     parts = grid.sample_labels(fine.image(parts_of(scans, box, tumour, doubted)))
     parts[parts == 0] = OEDEMA
+    if is_core_only(labels):
+        parts[parts == OEDEMA] = NECROSIS
     return {role: parts == value for value, role in enumerate(PART_ROLES, 1)}
 
 
-def _without_enhancement(labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
+def _check_has_parts(labels: LabelMap) -> None:
     if not _has_parts(labels):
         raise GliomaError(
-            "This result is the whole tumour alone, so it has no enhancing part to remove and no core to mark."
+            "This result is the whole tumour alone, so it has no part to change."
             " For the parts, segment with T1C and a method that gives them.",
             ("t1c", "method"),
         )
+
+
+def _without_enhancement(labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
+    _check_has_parts(labels)
     grid, box = labels.grid, scans.grid.box_around(labels.grid.corners())
     fine, tumour = scans.grid.crop(box), labels.mask(*PART_ROLES)
     inside = fine.sample_labels(grid.image(tumour)) > 0
-    core = np.zeros(grid.shape, bool)
-    if inside.any():
+    core = tumour
+    if inside.any() and not is_core_only(labels):
         core = grid.sample(fine.image(non_enhancing_core(scans, box, inside).astype(np.float32))) > 0
     changed = labels.mask(Role.ENHANCING) | (labels.mask(Role.OEDEMA) & core)
     return Patch.of(grid, changed & _free(grid, labels, protected), {Role.NECROSIS: core, Role.OEDEMA: ~core})

@@ -1,4 +1,4 @@
-"""How far an Add or a Remove reaches: for each, a small perceptron on the features, fitted to simulated clicks."""
+"""How far an Add, a Remove or a mark reaches: for each, a small perceptron, fitted to simulated clicks."""
 
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -7,13 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from GliomaLib.imaging.model_files import ASSETS, Arrays, Metadata, load_model, under
-from GliomaLib.segmentation.corrections.features import REMOVE_REACH_MM, Candidates, spread
-from GliomaLib.segmentation.corrections.scans import COARSE_MM
+from GliomaLib.segmentation.corrections.features import Candidates, spread
 
 ASSET, KIND = "clicks.glioma", "clicks"
 LIKELY = 0.57  # Over one half: when in doubt, a click does little.
-
-_MINOR_SHARE, _SMALL_ML, _MIDDLE = 0.4, 3.0, 0.5
+MARKED = 0.5
+KINDS = ("add", "remove", "necrosis", "oedema", "enhancing")  # The last three mark that part.
 
 
 @dataclass(frozen=True)
@@ -36,26 +35,13 @@ class Perceptron:
 
 
 @cache
-def shipped_perceptrons() -> dict[bool, Perceptron]:
-    """By whether the click adds."""
-
-    def build(_: Metadata, arrays: Arrays) -> dict[bool, Perceptron]:
-        return {True: Perceptron(**under("add", arrays)), False: Perceptron(**under("remove", arrays))}
+def shipped_perceptrons() -> dict[str, Perceptron]:
+    def build(_: Metadata, arrays: Arrays) -> dict[str, Perceptron]:
+        return {kind: Perceptron(**under(kind, arrays)) for kind in KINDS}
 
     return load_model(ASSETS / ASSET, {KIND: build})
 
 
-def error_probability(found: Candidates, adding: bool) -> np.ndarray:
+def error_probability(found: Candidates, kind: str) -> np.ndarray:
     """In the candidates' box, how likely each voxel is part of the error that was clicked."""
-    if not adding and _is_separate_piece(found):
-        return spread(found, np.ones(np.count_nonzero(found.mask)))
-    return spread(found, shipped_perceptrons()[adding].probability(found.table()))
-
-
-def _is_separate_piece(found: Candidates) -> bool:
-    """Whether the click is well inside a small or minor piece. That goes whole, however much it looks like tumour."""
-    features = found.features
-    within_reach = np.exp(features["distance"].max()) < REMOVE_REACH_MM
-    small = features["share"].sum() * COARSE_MM**3 / 1000 < _SMALL_ML
-    minor = features["share of the tumour"][0] < _MINOR_SHARE
-    return bool(within_reach and (small or minor) and features["click's share of the depth"][0] >= _MIDDLE)
+    return spread(found, shipped_perceptrons()[kind].probability(found.table()))

@@ -27,7 +27,7 @@ _SMOOTHING_MM = 5.0
 class Candidates:
     """The voxels that a click could change."""
 
-    box: Box  # Of the scans' coarse grid
+    box: Box  # Of the scans' coarse grid, or for a mark of their 1 mm grid
     mask: np.ndarray  # In the box
     features: dict[str, np.ndarray]  # One value for each voxel of the mask
 
@@ -102,9 +102,12 @@ def candidates(
     axis = weights * (clicked - other)
     contrast = axis @ (clicked - other) + 0.1
     between = (axis @ (looks - other[:, None]) / contrast).clip(-1, 2)
+    standing_out = looks[lesion] - healthy(scans.coarse[lesion][box], _SURROUNDINGS_MM / COARSE_MM)[mask]
     appearance = {
         "brightness": looks[lesion],
-        "stands out": looks[lesion] - healthy(scans.coarse[lesion][box], _SURROUNDINGS_MM / COARSE_MM)[mask],
+        "brightness at the click": at_click(looks[lesion]),
+        "stands out": standing_out,
+        "click stands out": at_click(standing_out),
         "unlike the click": np.log(unlike_click + 0.2),
         "unlike the tumour": np.log(np.sqrt(weights @ (looks - typical[:, None]) ** 2) + 0.2),
         "between": between,
@@ -122,9 +125,14 @@ def candidates(
         "path between": graph.means(np.maximum(0.7 - between, 0)),
     }
     paths = {name: np.log1p(graph.shortest(start, cost + _STEP_COST)) for name, cost in costs.items()}
-    visits = graph.visits(near, 1 / (1 + (steps / _EDGE_SPREADS) ** 2) ** 2, (COARSE_MM / _WALK_MM) ** 2)
+    visits = graph.visits(near, crossing_chance(steps), (COARSE_MM / _WALK_MM) ** 2)
     paths["random walk"] = np.log(visits.clip(1e-4))
     return Candidates(box, mask, shape | opinion | appearance | paths)
+
+
+def crossing_chance(steps: np.ndarray) -> np.ndarray:
+    """How readily a random walk takes each step in intensity."""
+    return np.asarray(1 / (1 + (steps / _EDGE_SPREADS) ** 2) ** 2)
 
 
 def spread(found: Candidates, values: np.ndarray) -> np.ndarray:

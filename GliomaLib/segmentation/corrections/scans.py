@@ -14,6 +14,7 @@ from GliomaLib.segmentation.network.inputs import normalized
 
 COARSE_MM = 2
 _STEPS_PER_SPREAD = 16
+_ZERO_SPREADS = 4.5  # About how far below the healthy brain no signal lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +86,24 @@ class CompactScans:
         low, high = np.maximum(voxel - reach, 0), np.minimum(voxel + reach + 1, shape)
         return tuple(map(slice, low.tolist(), high.tolist())), tuple((voxel - low).tolist())
 
+    def even_box(self, points: np.ndarray) -> Box:
+        """The voxels of `grid` around some points, as whole voxels of `coarse_grid`."""
+        return fine_box(self._coarse_around(points))
+
+    def _coarse_around(self, points: np.ndarray) -> Box:
+        return tuple(
+            slice(part.start // COARSE_MM, -(-part.stop // COARSE_MM)) for part in self.grid.box_around(points)
+        )
+
+    def as_study(self) -> Study:
+        """With intensities that are positive in the brain, as a scanner's are."""
+        zero = np.float32(_ZERO_SPREADS * _STEPS_PER_SPREAD)
+        channels = {name: np.maximum(scan + zero, 1) * self.brain for name, scan in self.channels.items()}
+        return Study(self.grid, channels, self.brain, self.grid, ())
+
     def coarsened(self, image: sitk.Image) -> np.ndarray:
         """The mean of a mask or a probability in each voxel of `coarse_grid`."""
-        around = self.grid.box_around(Grid.of(image).corners())
-        box = tuple(slice(part.start // COARSE_MM, -(-part.stop // COARSE_MM)) for part in around)
+        box = self._coarse_around(Grid.of(image).corners())
         result = np.zeros(self.coarse_grid.shape, np.float32)
         result[box] = halve(self.grid.crop(fine_box(box)).sample_labels(image))
         return result

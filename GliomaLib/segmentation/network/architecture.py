@@ -15,10 +15,12 @@ WIDTHS = (32, 48, 96, 128)  # Channels at 2, 4, 8 and 16 mm
 COARSEST_MM = 16
 TRUNK_MM = 4
 REGIONS = 4
-WHOLE, CORE, ENHANCING, CAVITY = range(REGIONS)  # The first three nest. A resection cavity is no tumour.
+# The first three nest. Unless the network is told of an operation, CAVITY is fluid that one could explain.
+WHOLE, CORE, ENHANCING, CAVITY = range(REGIONS)
 BLOCK = 8  # The 1 mm voxels in a 2 mm voxel
 INTENSITIES = len(CONTRASTS) * BLOCK
-INPUTS = INTENSITIES + len(CONTRASTS) + 1  # Then where each contrast has data, and the brain
+# The input's channels are the intensities, where each contrast has data, and then these.
+BRAIN, OPERATED, EARLIER_TUMOUR, INPUTS = (INTENSITIES + len(CONTRASTS) + offset for offset in range(4))
 BATCH_NORM_EPSILON = 1e-5
 _CONVOLUTIONS = {"down4": 2, "down8": 2, "down16": 3, "up8": 1, "up4": 1, "up2": 3}
 

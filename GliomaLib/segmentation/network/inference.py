@@ -1,16 +1,13 @@
 """Running the network on a study: the trunk on the whole brain, and the refiner where there may be tumour."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
-from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import Box, bounding_box, connected_pieces, over_cube
 from GliomaLib.core.progress import Progress, quiet
-from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.network.architecture import (
     CAVITY,
     COARSEST_MM,
+    CORE,
     REGIONS,
     TRUNK_MM,
     WHOLE,
@@ -18,7 +15,7 @@ from GliomaLib.segmentation.network.architecture import (
     refined,
     trunk,
 )
-from GliomaLib.segmentation.network.inputs import from_blocks, normalized, packed
+from GliomaLib.segmentation.network.inputs import Shown, from_blocks, packed
 
 _POSSIBLE, _LIKELY = 0.1, 0.3  # The trunk's probabilities at a candidate's edge and at its peak
 _MARGIN_MM = 4
@@ -28,15 +25,15 @@ _CONTEXT_MM = 12  # The least that the second look sees around a candidate
 class _Look:
     """The trunk's pass over a part of the study, which the refiner then draws on."""
 
-    def __init__(self, network: Backend, contrasts: Sequence[np.ndarray | None], brain: np.ndarray) -> None:
+    def __init__(self, network: Backend, shown: Shown) -> None:
         self.network = network
-        self.inputs = packed(contrasts, brain, [_whole_blocks(length) // 2 for length in brain.shape])
+        self.inputs = packed(shown, [_whole_blocks(length) // 2 for length in shown.brain.shape])
         self.stem = network.layer("stem", self.inputs)
         self.features = trunk(network, self.stem)
 
     def rough(self) -> np.ndarray:
         """The probability of tumour or cavity in the trunk's voxels."""
-        return np.asarray(_sigmoid(self.network.layer("rough", self.features)[..., [WHOLE, CAVITY]]).sum(axis=-1))
+        return np.asarray(_sigmoid(self.network.layer("rough", self.features)[..., [WHOLE, CORE, CAVITY]]).max(axis=-1))
 
     def fine(self, box: Box) -> np.ndarray:
         """Probabilities (region, z, y, x) at 1 mm, in a box of the trunk's voxels."""
@@ -44,25 +41,21 @@ class _Look:
         return _sigmoid(from_blocks(refined(self.network, self.inputs[at2], self.stem[at2], self.features[box])))
 
 
-def region_probabilities(
-    network: Backend, channels: Mapping[str, np.ndarray], brain: np.ndarray, progress: Progress = quiet
-) -> np.ndarray:
-    """(region, z, y, x) for whole tumour, core, enhancing and cavity, from aligned 1 mm arrays with even sides."""
-    progress(0, "Normalizing")
-    contrasts = in_threads(lambda name: normalized(channels[name], brain) if name in channels else None, CONTRASTS)
+def region_probabilities(network: Backend, shown: Shown, progress: Progress = quiet) -> np.ndarray:
+    """(region, z, y, x) for whole tumour, core, enhancing tumour and cavity."""
     progress(0.1, "Finding the tumour")
-    look = _Look(network, contrasts, brain)
+    look, brain = _Look(network, shown), shown.brain
     progress(0.5, "Outlining the tumour")
     regions = np.zeros((REGIONS, *map(_whole_blocks, brain.shape)), np.float32)
     for box in _candidates(look.rough()):
         at1 = _scaled(box, TRUNK_MM)
-        mean = (look.fine(box) + _second_look(network, contrasts, brain, at1)) / 2
+        mean = (look.fine(box) + _second_look(network, shown, at1)) / 2
         target = regions[(slice(None), *at1)]
         np.maximum(target, mean, out=target)
     return regions[(slice(None), *map(slice, brain.shape))]
 
 
-def _second_look(network: Backend, contrasts: Sequence[np.ndarray | None], brain: np.ndarray, box: Box) -> np.ndarray:
+def _second_look(network: Backend, shown: Shown, box: Box) -> np.ndarray:
     """The box again, mirrored and one voxel along, so that the mean depends less on where the voxels happen to fall."""
     sides = np.array([part.stop - part.start for part in box])
     seen = np.array([_whole_blocks(side + 2 * _CONTEXT_MM) for side in sides])
@@ -76,7 +69,7 @@ def _second_look(network: Backend, contrasts: Sequence[np.ndarray | None], brain
         crop[tuple(map(slice, first, first + part.shape))] = part
         return crop
 
-    look = _Look(network, [None if each is None else mirrored(each) for each in contrasts], mirrored(brain))
+    look = _Look(network, shown.changed(mirrored))
     found = look.fine(tuple(map(slice, before // TRUNK_MM, (before + sides) // TRUNK_MM + 1)))
     return np.flip(found[(slice(None), *(slice(1, side + 1) for side in sides))], (1, 2, 3))
 

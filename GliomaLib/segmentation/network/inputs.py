@@ -1,20 +1,45 @@
 """What the network is shown: each contrast on the scale of the healthy brain, packed into 2 mm voxels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import halve, over_cube
+from GliomaLib.core.study import Study
 from GliomaLib.core.threads import in_threads
-from GliomaLib.segmentation.network.architecture import BLOCK, INPUTS, INTENSITIES
+from GliomaLib.segmentation.network.architecture import BLOCK, BRAIN, EARLIER_TUMOUR, INPUTS, INTENSITIES, OPERATED
 
 _SLICES_PER_TASK = 2  # Few, so that they are transposed in the processor's cache
 _SAMPLE_STEP = 3  # Voxels
 _OUTLIER_SPREADS = 2.0
 _CLIPPING_ROUNDS = 3
-_SATURATION_SPREADS = 8.0
+SATURATION_SPREADS = 8.0
 _FULL_COVERAGE = 0.98
 _LARGEST_DARK_SPOT_MM = 7
+
+
+class Shown(NamedTuple):
+    """Aligned 1 mm arrays with even sides, and what the user has said."""
+
+    contrasts: Sequence[np.ndarray | None]  # Normalized, in the order of CONTRASTS
+    brain: np.ndarray
+    operated: bool = False
+    earlier_tumour: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, study: Study) -> "Shown":
+        scans, brain = study.channels, study.brain
+        contrasts = in_threads(lambda name: normalized(scans[name], brain) if name in scans else None, CONTRASTS)
+        return cls(contrasts, brain, bool(study.operated), study.earlier_tumour)
+
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Shown":
+        """With the same change to every array."""
+        earlier, *contrasts = (
+            None if each is None else change(each) for each in (self.earlier_tumour, *self.contrasts)
+        )
+        return Shown(contrasts, change(self.brain), self.operated, earlier)
 
 
 def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
@@ -25,7 +50,7 @@ def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
     median, spread = _healthy_level(measured)
     has_data = brain if len(measured) >= _FULL_COVERAGE * len(values) else brain & _imaged(scan)
     spreads = (scan[has_data] - np.float32(median)) / np.float32(spread)
-    spreads /= 1 + np.abs(spreads) / np.float32(_SATURATION_SPREADS)
+    spreads /= 1 + np.abs(spreads) / np.float32(SATURATION_SPREADS)
     spreads[spreads == 0] = 1e-3
     result = np.zeros(scan.shape, np.float32)
     result[has_data] = spreads
@@ -47,24 +72,25 @@ def _imaged(scan: np.ndarray) -> np.ndarray:
     return over_cube(over_cube(scan != 0, np.maximum, _LARGEST_DARK_SPOT_MM), np.minimum, _LARGEST_DARK_SPOT_MM)
 
 
-def packed(contrasts: Sequence[np.ndarray | None], brain: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The network's input (z, y, x, channel) at 2 mm, from normalized 1 mm arrays with even sides.
-
-    `shape` is that of the result, which is zero beyond the arrays.
-    """
+def packed(shown: Shown, shape: Sequence[int]) -> np.ndarray:
+    """The network's input (z, y, x, channel) at 2 mm. It has `shape`, and is zero beyond the arrays."""
     inputs = np.zeros((*shape, INPUTS), np.float32)
-    depth, height, width = (side // 2 for side in brain.shape)
+    depth, height, width = (side // 2 for side in shown.brain.shape)
 
     def pack(first: int) -> None:
         last = min(first + _SLICES_PER_TASK, depth)
         slab = slice(2 * first, 2 * last)
         planes = np.zeros((INPUTS, last - first, height, width), np.float32)
-        for index, contrast in enumerate(contrasts):
+        for index, contrast in enumerate(shown.contrasts):
             if contrast is not None:
                 block = planes[index * BLOCK : (index + 1) * BLOCK]
                 block.reshape(2, 2, 2, *planes.shape[1:])[:] = _by_corner(contrast[slab])
                 planes[INTENSITIES + index] = (block != 0).any(axis=0)
-        planes[-1] = halve(brain[slab])
+        planes[BRAIN] = halve(shown.brain[slab])
+        if shown.operated:
+            planes[OPERATED] = planes[BRAIN]
+        if shown.earlier_tumour is not None:
+            planes[EARLIER_TUMOUR] = halve(shown.earlier_tumour[slab]) * planes[BRAIN]
         inputs[first:last, :height, :width] = np.moveaxis(planes, 0, -1)
 
     in_threads(pack, range(0, depth, _SLICES_PER_TASK))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,11 +30,12 @@ from GliomaLib.imaging.dicom import dicom_files, is_dicom
 from GliomaLib.imaging.outputs import LEDGER
 from GliomaLib.imaging.pacs import DicomStudy, sort_into_studies, studies_by_folder
 from GliomaLib.imaging.tables import Row, read_table
+from GliomaLib.workflows.segmenting import SegmentOptions
 
 RECEIPTS, PICTURES = "done", "review"
 _MOST_LISTED = 5
 _DICOM_CACHE = "dicom-files.cache"
-_INPUT_COLUMNS = ("case", "folder", "brain_mask", *CONTRASTS)
+_INPUT_COLUMNS = ("case", "folder", "brain_mask", "operated", *CONTRASTS)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class BatchCase:
     columns: Columns = ()
     session: bids.Session | None = None
     study: DicomStudy | None = field(default=None, repr=False)
+    operated: bool | None = None
+
+    def own(self, options: SegmentOptions) -> SegmentOptions:
+        """The batch's options, with what the table says of this case."""
+        return options if self.operated is None else replace(options, operated=self.operated)
 
     @property
     def label_file(self) -> str:
@@ -114,7 +120,7 @@ def _table_case(row: Row) -> BatchCase:
     folder = row.path("folder") or (None if scans else row.path("case"))
     opener = partial(open_scans, folder, scans, brain_mask=row.path("brain_mask"))
     others = (cell for cell, column in zip(row.written, row.columns, strict=True) if column not in _INPUT_COLUMNS)
-    return BatchCase(row.text("case"), opener, tuple(others))
+    return BatchCase(row.text("case"), opener, tuple(others), operated=row.yes_or_no("operated"))
 
 
 def _bids_cases(root: Path, out: Path) -> list[BatchCase]:

@@ -53,6 +53,7 @@ class Results:
             "source": str(self.source.absolute()),
             "folder": str(out.path.absolute()),
             "settings": [self.options.method, model and str(model), self.options.checks, self.theta],
+            "operated": self.options.operated,
             "rows": self.rows,
             "columns": self.columns,
         }
@@ -68,7 +69,7 @@ class Results:
             if stored["format"] > _INDEX_FORMAT:
                 raise GliomaError(f"{folder} was written by a later release of Glioma. Update Glioma.")
             method, model, checks, theta = stored["settings"]
-            options = SegmentOptions(method, model and Path(model), checks)
+            options = SegmentOptions(method, model and Path(model), checks, stored.get("operated"))
             source = _relocated(stored["source"], stored["folder"], folder)
             return cls(source, options, theta, list(stored["rows"]), list(stored["columns"]))
         except (OSError, ValueError, LookupError, TypeError) as error:
@@ -146,6 +147,7 @@ def facts_of(row: Row) -> dict[str, str]:
     facts = {"Uncertainty": None if row.get("uncertainty") is None else f"{row['uncertainty']:.2f}"}
     facts |= {title: f"{row[name]:.1f} mL" for name, title in _VOLUME_TITLES.items() if row.get(name) is not None}
     facts |= {"Location": row.get("location") or row.get("side"), "Scans": row.get("contrasts")}
+    facts["Operated"] = row.get("operated")
     return {title: text for title, text in facts.items() if text}
 
 

@@ -42,7 +42,8 @@ class Cohort:
         self.row(name)
         if name not in self.cases:
             raise GliomaError(f"{self.results.source} no longer has the case {name}. Put it back, or rerun the batch.")
-        return CaseFiles(self.cases[name], Output(self.folder), self.results.options, self.results.theta)
+        case = self.cases[name]
+        return CaseFiles(case, Output(self.folder), case.own(self.results.options), self.results.theta)
 
     def update(self, row: Row) -> None:
         """Put a row into the table and the page as they are now, since someone else may be reviewing too."""

@@ -14,7 +14,7 @@ COLUMNS = (
     *("case", "status", "message", "whole_ml", "core_ml", "enhancing_ml", "necrosis_ml", "oedema_ml"),
     *("side", "measurable_lesions", "longest_mm", "perpendicular_mm", "contrasts", "method", "theta", "labels"),
     *("origin", "warnings", "uncertainty", "checked", "cavity_ml", "measured_on"),
-    *("location", "midline_shift_mm", "summary"),
+    *("location", "midline_shift_mm", "summary", "operated"),
 )
 Row = dict[str, Any]
 """By `COLUMNS`. For the review it also has its message in two parts: "warning_messages" and "remarks"."""
@@ -39,7 +39,7 @@ def measured_row(case: BatchCase, findings: Findings, uncertainty: float | None,
     location = findings.measurements.regions[0].location if regions else None
     codes = list(dict.fromkeys(warning.code for warning in made.warnings))
     warnings, remarks = list(map(str, made.warnings)), [*remarks, *made.notes]
-    if not measured["whole_ml"]:
+    if not (measured["whole_ml"] or measured["core_ml"]):
         status = Status.NO_TUMOUR
     else:
         # Most low-grade gliomas do not enhance, so that warning alone casts no doubt.
@@ -64,6 +64,7 @@ def measured_row(case: BatchCase, findings: Findings, uncertainty: float | None,
         "warnings": " ".join(codes),
         "uncertainty": None if uncertainty is None else round(uncertainty, 4),
         "checked": "yes" if made.checked else "no",
+        "operated": {True: "yes", False: "no", None: None}[made.operated],
         "warning_messages": warnings,
         "remarks": " ".join(remarks),
     }

@@ -37,7 +37,7 @@ def run_batch(
     for draft in list(out.path.rglob(f"{DRAFT_PREFIX}*")):  # Left by a run that was killed
         shutil.rmtree(draft, ignore_errors=True)
     rows = {}
-    for row in _run_all([CaseFiles(case, out, options, theta) for case in cases], jobs):
+    for row in _run_all([CaseFiles(case, out, case.own(options), theta) for case in cases], jobs):
         rows[row["case"]] = row
         progress(len(rows) / len(cases), f"{len(rows)} of {len(cases)} cases")
     results = Results(source, options, theta, [rows[case.name] for case in cases], users_columns(cases))

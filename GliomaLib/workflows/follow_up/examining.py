@@ -104,7 +104,8 @@ def examine(
         # Labels from elsewhere say nothing about the contrasts that ours should be made from.
         ours = [own for each, own in zip(visits, contrasts, strict=True) if not _has_external_labels(each)]
         # Knowing of an operation only helps to find its cavity, which a person who has checked the labels has done.
-        after_surgery = visit.recipe.after_surgery if visit.recipe and visit.checked else operations[index] > 0
+        operated = operations[index] > 0 or any(each.options.operated for each in visits[: index + 1])
+        after_surgery = visit.recipe.after_surgery if visit.recipe and visit.checked else operated
         try:
             return recipe_for(contrasts[index], ours, model_of(visit.options), after_surgery)
         except GliomaError as error:
@@ -151,8 +152,8 @@ def _labelled(
     is_new = recipe is not None and (visit.labels is None or recipe != visit.recipe)
     if recipe and is_new:
         study, frame = scans.prepared
-        resected = _resected(placed, before, operations) if recipe.after_surgery else None
-        field = segment_by(recipe, study, visit.options, resected, frame, progress)
+        earlier = _earlier_tumour(placed, before, operations) if recipe.after_surgery else None
+        field = segment_by(recipe, study, visit.options, earlier, frame, progress)
         labels = field.labels(visit.theta)
         if visit.keep:
             visit.keep(field, study, recipe)
@@ -172,7 +173,7 @@ def _are_the_same(first: LabelMap, second: LabelMap) -> bool:
     return same_meaning and first.same_voxels(second) and second.same_voxels(first)
 
 
-def _resected(placed: Placed, before: Sequence[Examined], operations: Sequence[int]) -> sitk.Image | None:
+def _earlier_tumour(placed: Placed, before: Sequence[Examined], operations: Sequence[int]) -> sitk.Image | None:
     """The tumour of the last visit before the latest operation, and the cavity of that and of the previous visit."""
     if not before:
         return None

@@ -165,7 +165,8 @@ class _Folder:
             (out / name).checked()
         model_file = settings.options.model_file
         method = settings.options.model().method
-        self._settings = digest(__version__, method, model_file and checksum(model_file), settings.theta)
+        stated = () if settings.options.operated is None else (settings.options.operated,)
+        self._settings = digest(__version__, method, model_file and checksum(model_file), settings.theta, *stated)
         self._receipts: dict[str, dict] = {}
         with suppress(OSError, ValueError, TypeError):
             self._receipts = dict(json.loads((self.kept.folder / "receipts.json").read_bytes()))

@@ -94,7 +94,7 @@ class VisitInput:
             prepared=visit.prepared,
             labels=visit.labels,
             recipe=Recipe(made.contrasts, made.contrasts) if again else None,
-            options=SegmentOptions(made.method if again else None, checks=visit.checks),
+            options=SegmentOptions(made.method if again else None, checks=visit.checks, operated=made.operated),
             theta=made.theta,
             corrections=visit.corrections,
             belongs=visit.belongs,

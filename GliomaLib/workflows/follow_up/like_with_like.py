@@ -1,12 +1,13 @@
 """Segmenting every visit on the same contrasts, since a missing one alone can change a tumour's size by half."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from GliomaLib.core.contrasts import CONTRASTS, listed
+from GliomaLib.core.contrasts import CONTRASTS, listed, shows_extent
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.study import Study
@@ -59,12 +60,11 @@ def recipe_for(
 
 
 def _usable(own: Collection[str], shared: Contrasts, model: SegmentationModel) -> Contrasts:
-    """The visit's share of `shared`, with as few of its other contrasts as the model needs."""
+    """The visit's share of `shared`, with as few of its other contrasts as the model needs to give the extent."""
     for extra in ((), ("flair",), ("t2",)):
-        try:
-            return model.usable([name for name in own if name in (*shared, *extra)])
-        except GliomaError:
-            continue
+        with suppress(GliomaError):
+            if shows_extent(used := model.usable([name for name in own if name in (*shared, *extra)])):
+                return used
     return model.usable(own)
 
 
@@ -77,14 +77,16 @@ def segment_by(
     recipe: Recipe,
     study: Study,
     options: SegmentOptions,
-    resected: sitk.Image | None = None,
+    earlier_tumour: sitk.Image | None = None,
     frame: str = "",
     progress: Progress = quiet,
 ) -> TumourField:
     """The other arguments are those of `segment_study`."""
+    if recipe.after_surgery:
+        options = replace(options, operated=True)
 
     def segmented(contrasts: Contrasts, report: Progress) -> TumourField:
-        return segment_study(with_contrasts(study, contrasts), options, resected, frame, report)
+        return segment_study(with_contrasts(study, contrasts), options, earlier_tumour, frame, report)
 
     if recipe.parts == recipe.extent:
         return segmented(recipe.extent, progress)

@@ -1,6 +1,8 @@
 """The training loop, which a checkpoint lets resume exactly where it stopped."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,21 +12,22 @@ import torch
 from torch.nn import functional
 
 from GliomaLib.core.progress import Progress, quiet
+from GliomaLib.core.threads import THREADS
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays
 from GliomaLib.imaging.outputs import whole_file
 from GliomaLib.segmentation.network.architecture import COARSEST_MM, TRUNK_MM, WIDTHS, refined, trunk
-from GliomaLib.segmentation.network.training.batches import Batch, draw_batch
+from GliomaLib.segmentation.network.training.batches import RIM_MM, Batch, draw_batch
+from GliomaLib.segmentation.network.training.curriculum import Curriculum
 from GliomaLib.segmentation.network.training.module import TorchNetwork
-from GliomaLib.segmentation.network.training.patches import Example
 
 _MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY = 0.02, 0.005, 0.02
 _WARM_UP_STEPS, _DECAYING_FRACTION = 60, 0.7
 _ROUGH_LOSS_WEIGHT = 0.5
-_RIM_MM = 12  # Of a patch, which only gives the trunk its context
+_BATCHES_AHEAD = 8
 _CHECKPOINT_STEPS = 100
 # The last steps are as near to prediction as they can be: batch normalization is fixed, and patches are larger.
-_SETTLING_FRACTION = 0.3
+_SETTLING_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Schedule:
 
 
 def fit(
-    examples: Sequence[Example],
+    curriculum: Curriculum,
     schedule: Schedule,
     start: Arrays | None = None,
     checkpoint: Path | None = None,
@@ -69,13 +72,8 @@ def fit(
         done = saved["done"]
 
     average = 0.0
-    for step in range(done, schedule.steps):
-        random = np.random.default_rng([schedule.seed, step])
-        patches, side = schedule.patches, schedule.patch_mm
-        if schedule.settles_at(step):
-            network.eval()
-            patches, side = max(patches - 1, 1), side + COARSEST_MM
-        batch = draw_batch(examples, patches, side, random)
+    for step, batch in enumerate(_batches(curriculum, schedule, done), done):
+        network.train(not schedule.settles_at(step))
         loss = _batch_loss(network, Batch(*(part.to(device) for part in batch)))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
@@ -89,6 +87,23 @@ def fit(
             with whole_file(checkpoint) as draft:
                 torch.save({"run": run, "done": step + 1, "states": [each.state_dict() for each in stateful]}, draft)
     return network.arrays()
+
+
+def _batches(curriculum: Curriculum, schedule: Schedule, first: int) -> Iterator[Batch]:
+    """Drawn ahead in threads. Each depends on its step alone."""
+
+    def draw(step: int) -> Batch:
+        patches, side = schedule.patches, schedule.patch_mm
+        if schedule.settles_at(step):
+            patches, side = max(patches - 1, 1), side + COARSEST_MM
+        return draw_batch(curriculum, patches, side, np.random.default_rng([schedule.seed, step]))
+
+    with ThreadPoolExecutor(max(THREADS - 1, 1)) as pool:
+        ahead = deque(pool.submit(draw, step) for step in range(first, schedule.steps)[:_BATCHES_AHEAD])
+        for step in range(first + _BATCHES_AHEAD, schedule.steps + _BATCHES_AHEAD):
+            yield ahead.popleft().result()
+            if step < schedule.steps:
+                ahead.append(pool.submit(draw, step))
 
 
 def _read_checkpoint(path: Path, run: str) -> dict[str, Any]:
@@ -113,15 +128,15 @@ def _optimizers(network: TorchNetwork) -> list[torch.optim.Optimizer]:
 
 
 def _batch_loss(network: TorchNetwork, batch: Batch) -> torch.Tensor:
-    inputs, targets, known = batch
-    at2, at4 = ((slice(None), *[slice(_RIM_MM // mm, -_RIM_MM // mm)] * 3) for mm in (2, TRUNK_MM))
+    inputs = batch.inputs
+    at2, at4 = ((slice(None), *[slice(RIM_MM // mm, -RIM_MM // mm)] * 3) for mm in (2, TRUNK_MM))
     with torch.autocast(inputs.device.type, torch.bfloat16, enabled=_has_bfloat16(inputs.device)):
         stem = network.layer("stem", inputs)
         features = trunk(network, stem)
         rough = network.layer("rough", features)
         fine = refined(network, inputs[at2], stem[at2], features[at4])
-    rough_loss = _loss(rough[..., None], _halved(targets.mean(-1))[..., None], _halved(known).floor()[..., None])
-    return _loss(fine, targets[at2], known[at2][..., None]) + _ROUGH_LOSS_WEIGHT * rough_loss
+    rough_loss = _loss(rough[..., None], batch.rough, batch.rough_weights)
+    return _loss(fine, batch.fine, batch.fine_weights) + _ROUGH_LOSS_WEIGHT * rough_loss
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -131,17 +146,13 @@ def _has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _halved(tensor: torch.Tensor) -> torch.Tensor:
-    return functional.avg_pool3d(tensor.movedim(-1, 1), 2).movedim(1, -1)
-
-
-def _loss(logits: torch.Tensor, targets: torch.Tensor, known: torch.Tensor) -> torch.Tensor:
+def _loss(logits: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     """Cross-entropy plus soft Dice, for tensors (patch, z, y, x, region, voxel)."""
-    logits, weights = logits.float(), known.expand_as(logits).contiguous()
-    cross_entropy = functional.binary_cross_entropy_with_logits(logits, targets, weights)
-    predicted, true = logits.sigmoid() * weights, targets * weights
-    both, either = (each.flatten(1, 3).sum(1).sum(-1) for each in (predicted * true, predicted + true))
+    logits, each = logits.float(), weights.expand_as(logits).contiguous()
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, targets, each)
+    predicted = logits.sigmoid() * each
+    both, found, true = (part.flatten(1, 3).sum(1).sum(-1) for part in (predicted * targets, predicted, targets * each))
     smoothing = 0.004 * logits[0, ..., 0, :].numel()
     # By patch, so that a small tumour counts as much as a large one.
-    dice = (2 * both + smoothing) / (either + smoothing)
-    return 2 * cross_entropy + 1 - dice.mean()
+    dice = (2 * both + smoothing) / (found + true + smoothing)
+    return 2 * cross_entropy + ((1 - dice) * weights.flatten(1, 3).amax(1)[..., 0]).mean()

@@ -7,66 +7,15 @@ import torch
 from torch.nn import functional
 
 from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.filters import gaussian
+from GliomaLib.core.filters import along_axes, gaussian
 from GliomaLib.segmentation.network.architecture import CAVITY, REGIONS
-from GliomaLib.segmentation.network.inputs import normalized
-from GliomaLib.simulation.resection import Levels, Tissue, fluid_levels
+from GliomaLib.segmentation.network.training.examples import Example
+from GliomaLib.simulation.tissue import Levels, Tissue
 
-_CENTRES_KEPT = 2000
+T1, T1C, T2, FLAIR = (CONTRASTS.index(name) for name in ("t1", "t1c", "t2", "flair"))
 _TURN_CHANCE, _SWAP_CHANCE = 0.6, 0.3
 _MOST_DEGREES, _MOST_LOG_SCALE = 25, 0.22
-
-
-@dataclass(frozen=True)
-class Example:
-    """A study as training holds it in memory, about 30 MB."""
-
-    contrasts: torch.Tensor  # (contrast, z, y, x), float16, normalized
-    depth: torch.Tensor  # 0 outside the brain, 1 healthy, 2 oedema, 3 necrosis, 4 enhancing
-    cavity: torch.Tensor | None  # A labelled one, if there is any
-    fluid: Levels
-    has_parts: bool  # Or else the labels give the whole tumour only
-    centres: dict[str, np.ndarray]  # Voxels to centre patches on: "brain", "bright", "fluid", "tumour", "core"
-
-    @property
-    def given(self) -> list[str]:
-        return [name for name, contrast in zip(CONTRASTS, self.contrasts, strict=True) if contrast.any()]
-
-    def arrays(self) -> list[np.ndarray]:
-        return [tensor.numpy() for tensor in (self.contrasts, self.depth, self.cavity) if tensor is not None]
-
-    @classmethod
-    def of(
-        cls,
-        channels: dict[str, np.ndarray],
-        brain: np.ndarray,
-        regions: np.ndarray,
-        cavity: np.ndarray,
-        has_parts: bool,
-    ) -> "Example":
-        """`regions` counts the nested regions that each voxel lies in, from 0 to 3."""
-        contrasts = np.zeros((len(CONTRASTS), *brain.shape), np.float32)
-        for name, scan in channels.items():
-            contrasts[CONTRASTS.index(name)] = normalized(scan, brain)
-        depth = ((regions + 1) * brain).astype(np.uint8)
-        # Healthy tissue that is bright in FLAIR (or without one, in any scan) is where false tumours arise.
-        brightness = contrasts[CONTRASTS.index("flair")] if "flair" in channels else contrasts.max(axis=0)
-        masks = {
-            "brain": brain,
-            "bright": (depth == 1) & (brightness > 2),
-            "tumour": (depth > 1) | cavity,
-            "core": depth > 2,
-        }
-        masks["fluid"] = (depth == 1) & (gaussian(brightness < -1.5, 2) > 0.7)  # And this is where false cavities do.
-        found = {name: np.flatnonzero(mask) for name, mask in masks.items()}
-        centres = {
-            name: np.column_stack(np.unravel_index(flat[:: 1 + len(flat) // _CENTRES_KEPT], brain.shape))
-            for name, flat in found.items()
-            if len(flat)
-        }
-        fluid = fluid_levels({name: contrasts[CONTRASTS.index(name)] for name in channels}, depth == 1)
-        labelled = torch.from_numpy(cavity) if cavity.any() else None
-        return cls(torch.from_numpy(contrasts).half(), torch.from_numpy(depth), labelled, fluid, has_parts, centres)
+_AROUND_TUMOUR_MM = 8
 
 
 @dataclass
@@ -75,7 +24,14 @@ class Patch:
     brain: torch.Tensor
     regions: torch.Tensor  # (region, z, y, x), the fraction of each voxel
     has_parts: bool
+    has_core: bool  # Without parts, an estimated one
     fluid: Levels
+    operated: bool  # What the network is told
+    earlier: np.ndarray | None = None  # And where it is told that the tumour lay before
+
+    @property
+    def given(self) -> list[int]:
+        return [index for index, contrast in enumerate(self.contrasts) if contrast[::4, ::4, ::4].any()]
 
     def tissue(self) -> Tissue:
         """The same memory, for a simulation to change."""
@@ -84,18 +40,46 @@ class Patch:
         return Tissue(scans, self.brain.numpy(), whole, core, enhancing, cavity, self.fluid)
 
 
+def blurred(mask: torch.Tensor, mm: float) -> torch.Tensor:
+    return torch.from_numpy(gaussian(mask.numpy(), mm))
+
+
 def cut_patch(example: Example, centre: np.ndarray, side: int, random: np.random.Generator) -> Patch:
     """The cube around `centre`, mirrored at random, and often turned and stretched about one axis."""
     if random.random() < _TURN_CHANCE:
-        stack = _turned_cube(example, centre, side, random)
-    else:
-        stack = _stacked(example, centre, np.full(3, side), (0, 1, 2, 3))
+        return _patch_of(_turned_cube(example, centre, side, random), example, random)
+    return _patch_of(_stacked(example, centre, np.full(3, side), (0, 1, 2, 3)), example, random)
+
+
+def cut_tumour(example: Example, zoom: float, side: int, random: np.random.Generator) -> Patch:
+    """The example's tumour, shrunk to `zoom` times its width, in the middle of a cube."""
+    voxels = example.centres["tumour"]
+    centre = np.median(voxels, axis=0).astype(int)
+    sides = np.minimum(2 * (np.abs(voxels - centre).max(axis=0) + _AROUND_TUMOUR_MM), int(side / zoom))
+    matrices = []
+    for length in sides:
+        landing = zoom * (np.arange(length) - length / 2) + side / 2
+        matrices.append((zoom * np.maximum(1 - np.abs(np.subtract.outer(np.arange(side), landing)), 0)).astype("f4"))
+        matrices[-1] /= np.maximum(matrices[-1].sum(axis=1, keepdims=True), 1e-3)
+    stack = _stacked(example, centre, sides, (0, 1, 2, 3)).numpy()
+    return _patch_of(torch.from_numpy(np.stack([along_axes(each, matrices) for each in stack])), example, random)
+
+
+def _patch_of(stack: torch.Tensor, example: Example, random: np.random.Generator) -> Patch:
     if random.random() < _SWAP_CHANCE:
         stack = stack.permute(0, *(random.permutation(3) + 1).tolist())
     stack = stack.flip([axis for axis in (1, 2, 3) if random.random() < 0.5]).contiguous()
     contrasts, brain, regions = stack.split([len(CONTRASTS), 1, REGIONS])
-    inside = brain[0].round()
-    return Patch(contrasts.mul_(inside), inside, regions.mul_(inside), example.has_parts, example.fluid)
+    inside, has_core = brain[0].round(), example.has_parts or "core" in example.centres
+    return Patch(
+        contrasts.mul_(inside),
+        inside,
+        regions.mul_(inside),
+        example.has_parts,
+        has_core,
+        example.fluid,
+        example.operated,
+    )
 
 
 def _stacked(example: Example, centre: np.ndarray, sides: np.ndarray, order: tuple[int, ...]) -> torch.Tensor:

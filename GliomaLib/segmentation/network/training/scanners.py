@@ -1,0 +1,49 @@
+"""Changes to a patch that show the network scanners and protocols beyond those of the training cases."""
+
+import numpy as np
+import torch
+
+from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch
+from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
+
+
+def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
+    """Each contrast with its own gain, offset, bias field, noise, resolution and slight misalignment."""
+    clinical = random.random() < 0.3 and patch.has_parts  # The cases without parts are thick-sliced already.
+    flatness = random.uniform(0.4, 0.8) if random.random() < 0.04 else 1  # Much fluid or tumour widens the spread.
+    for index in patch.given:
+        contrast = patch.contrasts[index]
+        imaged = contrast.sign().abs_()
+        contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(flatness * np.exp(random.normal(0, 0.14)))
+        contrast += random.normal(0, 0.1)
+        if random.random() < 0.5:
+            contrast.add_(torch.from_numpy(smooth_field(contrast.shape, random, 3)), alpha=random.uniform(0, 0.3))
+        if random.random() < 0.15:
+            noise = torch.randn(contrast.shape, generator=torch.Generator().manual_seed(int(random.integers(2**31))))
+            contrast.add_(noise, alpha=random.uniform(0, 0.35))
+        if clinical:
+            thickness = random.choice([1, 1, 2, 3, 5] if index in (T1, T1C) else [1, 3, 4, 5, 6])
+            array = with_thick_slices(contrast.numpy(), thickness, int(random.integers(3)), random.normal(0, 0.5, 3))
+            contrast.copy_(torch.from_numpy(array))
+        contrast *= imaged
+
+
+def drop_contrasts(patch: Patch, random: np.random.Generator) -> None:
+    """Leave out some scans, or let one stop short. FLAIR or T2 always stays whole."""
+    given = patch.given
+    needed = [index for index in given if index in (T2, FLAIR)]
+    if not needed:
+        return
+    kept = random.choice(needed)
+    chances = {T1: 0.55, T1C: 0.25, T2: 0.7, FLAIR: 0.85}
+    short = random.random() < 0.12
+    for index in given:
+        if index != kept and random.random() < chances[index]:
+            first = random.integers(len(patch.brain)) if short else 0
+            patch.contrasts[index].movedim(int(random.integers(3)), 0)[first:] = 0
+
+
+def keep_t1c(patch: Patch, random: np.random.Generator) -> None:
+    """T1C alone, or now and then with T1."""
+    if T1C in patch.given:
+        patch.contrasts[[T2, FLAIR] if random.random() < 0.2 else [T1, T2, FLAIR]] = 0

@@ -1,0 +1,73 @@
+"""Simulated fluid that no surgeon made: a tumour's cysts, thin enhancing rings, and dilated ventricles."""
+
+import numpy as np
+
+from GliomaLib.core.filters import gaussian
+from GliomaLib.simulation.tissue import LEAST_TARGET_MM3, Tissue, lump, oedema_levels, radii_between
+
+
+def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
+    """Hollow a tumour out, or let a cyst bulge from it. The fluid is core. Returns its fraction of each voxel.
+
+    The ventricles are painted too, so that the paint alone does not give a cyst away.
+    """
+    bulges = random.random() < 0.3
+    shape = _bulge(tissue, random) if bulges else _hollow(tissue, random)
+    cyst = gaussian(shape, random.uniform(0.3, 1.1)) * tissue.brain
+    if not shape.any():
+        return cyst
+    noise = tissue.noise(random)
+    tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
+    if bulges or random.random() < 0.6:
+        _add_wall(tissue, shape, noise, random)
+    contents = tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
+    tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
+    for region in (tissue.whole, tissue.core):
+        np.maximum(region, cyst, out=region)
+    tissue.enhancing *= 1 - cyst**2  # Raters give a ring the voxels that it half fills.
+    return cyst
+
+
+def _hollow(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
+    """All of the core or the tumour but a shell, or some chambers in that."""
+    host = tissue.core if tissue.core.sum() > LEAST_TARGET_MM3 and random.random() < 0.8 else tissue.whole
+    depth = gaussian(host, random.uniform(1.5, 3.5))
+    room = depth > random.uniform(0.62, 0.88) + 0.05 * tissue.field(random, 8)
+    if room.any() and random.random() < 0.4:
+        centres = random.choice(np.argwhere(room), random.integers(1, 4))
+        room &= np.max([lump(room.shape, centre, radii_between(8, 24, random), random) for centre in centres], 0) > 0.4
+    return gaussian(room, 1.5) > 0.5
+
+
+def _bulge(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
+    host = np.argwhere((tissue.core if tissue.core.any() else tissue.whole) > 0.5)
+    if not len(host):
+        return np.zeros(tissue.brain.shape, bool)
+    ball = lump(tissue.brain.shape, random.choice(host), radii_between(10, 28, random), random)
+    inside = (ball * (1 + 0.15 * tissue.field(random, 8)) > 0.4) & (gaussian(tissue.brain, 3) > 0.8)
+    return gaussian(inside, 2) > 0.5
+
+
+def _add_wall(tissue: Tissue, cyst: np.ndarray, noise: np.ndarray, random: np.random.Generator) -> None:
+    """A wall of about 1 to 3 mm. It mostly enhances if the tumour does."""
+    nearness = gaussian(cyst, 2)
+    wall = gaussian(nearness > random.uniform(0.07, 0.3) * np.exp(0.25 * tissue.field(random, 8)), 0.6) * tissue.brain
+    tissue.paint(oedema_levels(random), wall * (1 - tissue.core), noise)
+    if tissue.enhancing.any() and random.random() < 0.8:
+        brightness = np.float32(np.exp(random.uniform(0.4, 1.8))) * np.exp(0.25 * tissue.field(random, 10)) - 1
+        tissue.paint({"t1c": 0}, wall * (1 - tissue.enhancing), brightness + noise)
+        np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
+    for region in (tissue.whole, tissue.core):
+        np.maximum(region, wall, out=region)
+
+
+def dilate_ventricles(tissue: Tissue, random: np.random.Generator) -> None:
+    """Unevenly, as when a mass has been removed or the brain beside them has scarred. They are no cavity."""
+    ventricles = tissue.ventricles()
+    pull = (random.uniform(0.5, 1.5) + 0.7 * tissue.field(random, 3)).clip(min=0)
+    mm, level = (random.uniform(5, 9), 0.07) if random.random() < 0.3 else (random.uniform(2, 5), 0.2)  # Hydrocephalus
+    wider = (gaussian(ventricles, mm) * pull > level) | ventricles
+    wider &= (gaussian(tissue.brain, 4) > 0.9) | ventricles
+    weight = gaussian(wider, random.uniform(0.5, 1.2)) * tissue.brain * (1 - tissue.core) * (1 - tissue.cavity)
+    tissue.paint(tissue.fluid, weight, tissue.noise(random))
+    tissue.whole *= 1 - weight * (tissue.core == 0)
