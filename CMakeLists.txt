@@ -26,7 +26,8 @@ include(${Slicer_USE_FILE})
 # Shipped from here, because a module's own list cannot reach outside its folder.
 file(GLOB_RECURSE SHARED_SCRIPTS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
   GliomaLib/*.py GliomaSlicerLib/*.py)
-file(GLOB SHARED_RESOURCES RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS GliomaLib/assets/*.glioma)
+file(GLOB SHARED_RESOURCES LIST_DIRECTORIES false RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  GliomaLib/assets/*.glioma)
 list(APPEND SHARED_RESOURCES LICENSE NOTICE)  # The licence of the structures' atlas must go with every copy.
 ctkMacroCompilePythonScript(
   TARGET_NAME GliomaShared

@@ -226,6 +226,7 @@ class Labels:
 
     @one_blas_thread()
     def corrected(self, correction: "Correction") -> "Labels":
+        """After a correction that has been parsed already. Scripts call `add` and its like."""
         from GliomaLib.workflows import correcting
 
         label_files.check_is_tumour(self.visit.labels, "The label map")

@@ -3,7 +3,15 @@
 import numpy as np
 
 from GliomaLib.core.filters import gaussian
-from GliomaLib.simulation.tissue import LEAST_TARGET_MM3, Tissue, lump, oedema_levels, radii_between
+from GliomaLib.simulation.tissue import (
+    LEAST_TARGET_MM3,
+    Tissue,
+    lump,
+    oedema_levels,
+    radii_between,
+    remnant,
+    replace_core_by_oedema,
+)
 
 
 def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
@@ -11,21 +19,33 @@ def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
 
     The ventricles are painted too, so that the paint alone does not give a cyst away.
     """
-    bulges = random.random() < 0.3
-    shape = _bulge(tissue, random) if bulges else _hollow(tissue, random)
-    cyst = gaussian(shape, random.uniform(0.3, 1.1)) * tissue.brain
+    enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
+    kind = random.choice(["ring", "bulge", "hollow"], p=[0.5, 0.2, 0.3] if enhances else [0, 0.3, 0.7])
+    if kind == "ring":
+        shape = _emptied_core(tissue, noise, random)
+    else:
+        shape = _bulge(tissue, random) if kind == "bulge" else _hollow(tissue, random)
+    cyst = gaussian(shape, random.uniform(0.3, 0.9)) * tissue.brain
     if not shape.any():
         return cyst
-    noise = tissue.noise(random)
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
-    if bulges or random.random() < 0.6:
-        _add_wall(tissue, shape, noise, random)
+    if kind != "hollow" or random.random() < 0.6:
+        _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.75), noise, random)
     contents = tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
     for region in (tissue.whole, tissue.core):
         np.maximum(region, cyst, out=region)
     tissue.enhancing *= 1 - cyst**2  # Raters give a ring the voxels that it half fills.
     return cyst
+
+
+def _emptied_core(tissue: Tissue, noise: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The whole core, but for a nodule on one side. A new wall is then all that enhances."""
+    nodule = remnant(tissue, random)
+    shape = gaussian(tissue.core * (1 - nodule), random.uniform(2, 4)) > random.uniform(0.3, 0.55)
+    if shape.any():
+        replace_core_by_oedema(tissue, nodule, 1, noise, random)
+    return np.asarray(shape)
 
 
 def _hollow(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
@@ -48,14 +68,14 @@ def _bulge(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
     return gaussian(inside, 2) > 0.5
 
 
-def _add_wall(tissue: Tissue, cyst: np.ndarray, noise: np.ndarray, random: np.random.Generator) -> None:
-    """A wall of about 1 to 3 mm. It mostly enhances if the tumour does."""
+def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarray, random: np.random.Generator) -> None:
+    """A wall of about 1 to 3 mm. Where it enhances it is labelled all round, however faint it gets."""
     nearness = gaussian(cyst, 2)
-    wall = gaussian(nearness > random.uniform(0.07, 0.3) * np.exp(0.25 * tissue.field(random, 8)), 0.6) * tissue.brain
+    wall = gaussian(nearness > random.uniform(0.1, 0.24) * np.exp(0.2 * tissue.field(random, 8)), 0.6) * tissue.brain
     tissue.paint(oedema_levels(random), wall * (1 - tissue.core), noise)
-    if tissue.enhancing.any() and random.random() < 0.8:
-        brightness = np.float32(np.exp(random.uniform(0.4, 1.8))) * np.exp(0.25 * tissue.field(random, 10)) - 1
-        tissue.paint({"t1c": 0}, wall * (1 - tissue.enhancing), brightness + noise)
+    if enhances:
+        brightness = np.float32(np.exp(random.uniform(0.4, 1.8))) * np.exp(0.3 * tissue.field(random, 10)) - 1.3
+        tissue.paint({"t1c": 0}, wall ** random.uniform(1, 2) * (1 - tissue.enhancing), brightness + noise)
         np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
     for region in (tissue.whole, tissue.core):
         np.maximum(region, wall, out=region)

@@ -16,9 +16,11 @@ from GliomaLib.simulation.tissue import (
     oedema_levels,
     offsets_from,
     radii_between,
+    remnant,
+    replace_core_by_oedema,
 )
 
-_LEAST_NECROSIS_MM3 = 3000
+_LEAST_NECROSIS_MM3, _LEAST_SLIT_MM3 = 3000, 250
 
 
 def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, lined: bool = True) -> None:
@@ -26,14 +28,14 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
 
     Unless it is `lined`, the cavity never has a thin line of enhancement.
     """
-    residual, necrosis = _residual(tissue, random), tissue.core - tissue.enhancing
+    residual, necrosis = remnant(tissue, random), tissue.core - tissue.enhancing
     # Real necrosis stands in for some cavities' contents, so that the paint alone does not give a cavity away.
     unpainted = tissue.enhancing.any() and necrosis.sum() > _LEAST_NECROSIS_MM3 and random.random() < 0.2
     cavity = gaussian(necrosis, 1.5) > 0.5 if unpainted else _cavity(tissue, centre, residual, random)
     if not cavity.any():
         return
     edge, noise = gaussian(cavity, random.uniform(0.3, 1.3)), tissue.noise(random)
-    _replace_core_by_oedema(tissue, residual, 1 - edge if unpainted else 1, noise, random)
+    replace_core_by_oedema(tissue, residual, 1 - edge if unpainted else 1, noise, random)
     _add_wall(tissue, cavity, residual, 1 - edge if unpainted else 1, lined, random)
     if not unpainted:
         _fill(tissue, cavity, edge, noise, random)
@@ -42,16 +44,12 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
     np.maximum(tissue.cavity, edge * tissue.brain, out=tissue.cavity)
 
 
-def _residual(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
-    """Where the surgeon stops short: nowhere, or on one side."""
-    core = tissue.core > 0.5
-    if random.random() < 0.4 or not core.any():
-        return np.zeros(core.shape, np.float32)
-    side = tissue.field(random, 5)
-    return gaussian(side > np.percentile(side[core], random.uniform(45, 93)), 1)
-
-
 def _cavity(tissue: Tissue, centre: np.ndarray, residual: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    if random.random() < 0.22:  # Months later, it has shrunk to a slit.
+        radii = radii_between(7, 15, random) * [random.uniform(0.35, 0.6), random.uniform(0.6, 0.9), 1]
+        slit = lump(tissue.brain.shape, centre, radii, random) * (1 + 0.3 * tissue.field(random, 24)) > 0.4
+        if np.count_nonzero(slit) > _LEAST_SLIT_MM3:
+            return _within_reach(slit, tissue)
     target = tissue.core if tissue.enhancing.any() or random.random() < 0.5 else tissue.whole
     if target.sum() > LEAST_TARGET_MM3 and random.random() < 0.55:
         shape = gaussian(target * (1 - residual), random.uniform(1.5, 5))
@@ -64,7 +62,11 @@ def _cavity(tissue: Tissue, centre: np.ndarray, residual: np.ndarray, random: np
     cavity = shape * (1 + random.uniform(0, 0.35) * tissue.field(random, 14)) > level
     if cavity.any() and random.random() < 0.5:  # Or else the way in has closed.
         cavity = gaussian(cavity | _tract(cavity, tissue, random), 1.5) > 0.5
-    return np.asarray(cavity & (tissue.brain > 0) & ~tissue.ventricles() & (residual * tissue.core < 0.5))
+    return _within_reach(cavity & (residual * tissue.core < 0.5), tissue)
+
+
+def _within_reach(cavity: np.ndarray, tissue: Tissue) -> np.ndarray:
+    return np.asarray(cavity & (tissue.brain > 0) & ~tissue.ventricles())
 
 
 def _tract(cavity: np.ndarray, tissue: Tissue, random: np.random.Generator) -> np.ndarray:
@@ -80,22 +82,6 @@ def _tract(cavity: np.ndarray, tissue: Tissue, random: np.random.Generator) -> n
     radius = random.uniform(0.25, 0.9) * (np.count_nonzero(cavity) / 4.2) ** (1 / 3)
     width = np.float32(radius) * (1 + 0.2 * tissue.field(random, 12))
     return np.asarray((travelled > 0) & (travelled < length + 10) & (z**2 + y**2 + x**2 - travelled**2 < width**2))
-
-
-def _replace_core_by_oedema(
-    tissue: Tissue, residual: np.ndarray, paintable: np.ndarray | float, noise: np.ndarray, random: np.random.Generator
-) -> None:
-    """The brain falls in where the core was."""
-    if not tissue.enhancing.any():
-        return
-    oedema = (tissue.whole > 0.5) & (tissue.core < 0.5)
-    levels = oedema_levels(random)
-    if oedema.any():
-        levels = {name: float(scan[oedema].mean()) for name, scan in tissue.scans.items()}
-    weight = (4 * gaussian(tissue.core, 1.5)).clip(max=1) * (1 - residual) * tissue.whole * paintable
-    tissue.paint(levels, weight, noise + 0.2 * tissue.field(random, 14))
-    tissue.core *= residual
-    tissue.enhancing *= residual
 
 
 def _add_wall(
@@ -130,7 +116,7 @@ def _blood(random: np.random.Generator) -> Levels:
 
 def _fill(tissue: Tissue, cavity: np.ndarray, edge: np.ndarray, noise: np.ndarray, random: np.random.Generator) -> None:
     kind = random.random()
-    is_blood = kind > (0.5 if np.count_nonzero(cavity) < 8000 else 0.85)  # Small cavities stay full of blood.
+    is_blood = kind > (0.35 if np.count_nonzero(cavity) < 6000 else 0.85)  # Small cavities stay full of blood.
     if is_blood:
         levels = _blood(random)
     elif kind < 0.25:

@@ -93,3 +93,28 @@ def lump(shape: tuple[int, ...], centre: np.ndarray, radii: np.ndarray, random: 
 def radii_between(least_mm: float, most_mm: float, random: np.random.Generator) -> np.ndarray:
     """Three similar radii, with small ones as likely as large."""
     return np.asarray(np.exp(random.uniform(np.log(least_mm), np.log(most_mm)) + random.normal(0, 0.2, 3)))
+
+
+def remnant(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
+    """Where the core stays as it is: nowhere, or on one side."""
+    core = tissue.core > 0.5
+    if random.random() < 0.4 or not core.any():
+        return np.zeros(core.shape, np.float32)
+    side = tissue.field(random, 5)
+    return gaussian(side > np.percentile(side[core], random.uniform(45, 93)), 1)
+
+
+def replace_core_by_oedema(
+    tissue: Tissue, residual: np.ndarray, paintable: np.ndarray | float, noise: np.ndarray, random: np.random.Generator
+) -> None:
+    """But for the `residual`."""
+    if not tissue.enhancing.any():
+        return
+    oedema = (tissue.whole > 0.5) & (tissue.core < 0.5)
+    levels = oedema_levels(random)
+    if oedema.any():
+        levels = {name: float(scan[oedema].mean()) for name, scan in tissue.scans.items()}
+    weight = (4 * gaussian(tissue.core, 1.5)).clip(max=1) * (1 - residual) * tissue.whole * paintable
+    tissue.paint(levels, weight, noise + 0.2 * tissue.field(random, 14))
+    tissue.core *= residual
+    tissue.enhancing *= residual

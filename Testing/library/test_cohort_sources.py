@@ -144,7 +144,7 @@ def test_a_users_columns_come_through_under_their_own_titles(run, tmp_path):
     (tmp_path / "t.csv").write_bytes("\r\n".join(lines).encode("cp1252"))
     rows = run(cases=tmp_path / "t.csv", code=1).rows
     own = {"Tumor grade": "04", "Größe": "1,5", "input_Side": "links", "note": "'@cmd", "Note_2": "b", "'=x": "c"}
-    assert list(rows["a"].items())[-len(own) - 1 :] == [("summary", ""), *own.items()]
+    assert list(rows["a"].items())[-len(own) - 1 :] == [("operated", ""), *own.items()]
     assert (rows["gone"]["status"], rows["gone"]["Tumor grade"]) == ("failed", "2")
 
 

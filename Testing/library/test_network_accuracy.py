@@ -18,6 +18,7 @@ from GliomaLib.workflows.visits import Visit
 from support.clinic import movement
 from support.data import DATA, check_case
 from support.grafts import PLACES, brightened, middle_of, pasted
+from support.stored import RELEASE_0_2
 from support.surgery import drained
 
 NON_ENHANCING = "BraTS2021_01484"
@@ -92,10 +93,15 @@ def labelled(name):
     return next(case for case in cases if case.name == name).load()
 
 
-def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks():
+@pytest.mark.parametrize("model", [None, RELEASE_0_2 / "network.glioma"], ids=["shipped", "0.2.0"])
+def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks(model):
     study, truth = labelled("BraTS2021_00495")
     after, cavity = drained(study, truth, 0)
-    labels = segment_study(after).labels().on(study.grid)
+    told, labels = (
+        segment_study(after, SegmentOptions(None, model, True, operated)).labels().on(study.grid)
+        for operated in (True, None)
+    )
+    assert dice(told.mask(Role.CAVITY), cavity) > 0.8
     assert not labels.has_role(Role.CAVITY) and labels.mask(*TUMOUR_ROLES)[cavity].mean() > 0.9
     assert "possible-cavity" in [warning.code for warning in labels.provenance.warnings]
 

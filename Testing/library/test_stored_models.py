@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from GliomaLib.core.roles import Role
 from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.model_files import FORMAT_VERSION
 from GliomaLib.measures.overlap import dice
@@ -23,13 +22,7 @@ def test_a_stored_model_gives_what_it_gave(kind):
 
 def test_a_stored_network_gives_what_it_gave_up_to_rounding():
     """Each machine's BLAS sums in an order of its own."""
-    then, now = read_labels(RELEASE_0_2 / "results" / "network.nii.gz"), result_of(RELEASE_0_2, "network", True)
+    then, now = read_labels(RELEASE_0_2 / "results" / "network.nii.gz"), result_of(RELEASE_0_2, "network")
     assert now.roles == then.roles and {1, 2, 3} <= set(then.values)
     for value in then.values:
         assert dice(now.on(then.grid).mask(then.roles[value]), then.mask(then.roles[value])) > 0.98
-
-
-def test_a_stored_network_takes_nothing_out_of_the_tumour_unless_it_is_told_of_surgery():
-    then, now = read_labels(RELEASE_0_2 / "results" / "network.nii.gz"), result_of(RELEASE_0_2, "network")
-    assert not now.has_role(Role.CAVITY) and now.on(then.grid).mask(Role.NECROSIS)[then.mask(Role.CAVITY)].mean() > 0.95
-    assert "possible-cavity" in [warning.code for warning in now.provenance.warnings]

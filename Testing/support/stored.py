@@ -10,10 +10,10 @@ FORMAT_1, RELEASE_0_2 = FOLDERS = [ROOT / "Testing" / "stored" / name for name i
 BEFORE, SURGERY, AFTER = "2024-01-05", "2024-01-09", "2024-02-12"  # The dates of release 0.2.0's patient
 
 
-def result_of(folder, kind, operated=None):
+def result_of(folder, kind):
     model_file = folder / f"{kind}.glioma"
     if kind == "cdm":
         inputs = GrowthInputs(read_labels(folder / "seg.nii.gz"))
         return predict_growth(inputs, 700, model_file=model_file).growth.labels()
     scans = read_scans(find_scans(folder / "cases" / "after" if kind == "network" else folder))
-    return segment(scans, SegmentOptions(model_file=model_file, checks=False, operated=operated)).labels()
+    return segment(scans, SegmentOptions(model_file=model_file, checks=False)).labels()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from GliomaLib.core.contrasts import shows_extent
-from GliomaLib.core.filters import bounding_box, connected_pieces, over_cube
+from GliomaLib.core.filters import bounding_box
 from GliomaLib.core.study import Study
 from GliomaLib.segmentation.cleanup import LesionFilter, near_misses
 from GliomaLib.segmentation.network.architecture import CAVITY, CORE, WHOLE
@@ -69,19 +69,6 @@ def _confident_fluid(probability: np.ndarray, brain: np.ndarray) -> np.ndarray:
     if probability.max() <= 0.5:
         return np.zeros(brain.shape, bool)
     return _keep_confident_cavities(tumour_fraction(probability, brain, _FLUID_CUBE_MM)) > 0.5
-
-
-def keep_fluid_in_tumour(regions: np.ndarray, brain: np.ndarray) -> None:
-    """For a network that cannot be told that there was no operation: a cavity that touches the tumour is its core."""
-    box = _occupied(regions, _FLUID_CUBE_MM)
-    regions = regions[(slice(None), *box)]
-    fluid = _confident_fluid(regions[CAVITY], brain[box])
-    pieces, count = connected_pieces(fluid)
-    touching = np.zeros(count + 1, bool)
-    touching[pieces[fluid & over_cube(regions[WHOLE] > 0.5, np.maximum)]] = True
-    joined = regions[CAVITY] * over_cube(touching[pieces], np.maximum)
-    for region in (WHOLE, CORE):
-        regions[region] = np.minimum(regions[region] + joined, 1)
 
 
 def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:

@@ -12,10 +12,11 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array
 from GliomaLib.segmentation.network.architecture import INPUTS, OPERATED, layers
-from GliomaLib.segmentation.network.cleanup import keep_fluid_in_tumour, prediction_from
+from GliomaLib.segmentation.network.cleanup import prediction_from
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
+from GliomaLib.segmentation.network.surgery_blind import keep_fluid_in_tumour
 from GliomaLib.segmentation.relabeling import Prediction, Relabeling
 
 RELABELING = Relabeling(cube=3, theta=0.5)
@@ -71,8 +72,8 @@ class NetworkModel:
         progress(0, "Normalizing")
         study = replace(study, channels={name: study.channels[name] for name in contrasts})
         regions = region_probabilities(NumpyNetwork(self.widths, self.arrays), Shown.of(study), progress)
-        if self.surgery_blind and not study.operated:
-            keep_fluid_in_tumour(regions, study.brain)
+        if self.surgery_blind:
+            keep_fluid_in_tumour(regions)
         return prediction_from(regions, study, self.relabeling, self.has_parts)
 
     def stored(self) -> tuple[Metadata, Arrays]:

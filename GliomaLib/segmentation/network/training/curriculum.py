@@ -20,7 +20,7 @@ _PLACES = {
     "cerebellum": 0.055,
     "brainstem": 0.025,
 }
-_STORIES = {"resected": 0.2, "biopsied": 0.045, "untold": 0.02, "cystic": 0.145, "plain": 0.59}
+_STORIES = {"resected": 0.2, "biopsied": 0.045, "untold": 0.02, "cystic": 0.185, "plain": 0.55}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
 _PLAQUE_STUDY = 0.08
@@ -92,8 +92,8 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.resect_untold(patch, random)
     elif story == "cystic":
         surgery.add_doubtful_cyst(patch, random)
-    if random.random() < (0.2 if story == "cystic" else 0.1):
-        tumours.remove_enhancement(patch, bright_before_contrast=random.random() < 0.25)
+    if random.random() < (0.15 if story == "cystic" else 0.1):
+        tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
     elif random.random() < 0.4:
         tumours.vary_enhancement(patch, random)
     if random.random() < 0.25:

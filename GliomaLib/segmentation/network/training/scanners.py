@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
+from GliomaLib.core.filters import gaussian
 from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch
 from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     """Each contrast with its own gain, offset, bias field, noise, resolution and slight misalignment."""
-    clinical = random.random() < 0.3 and patch.has_parts  # The cases without parts are thick-sliced already.
+    clinical = random.random() < 0.36 and patch.has_parts  # The cases without parts are thick-sliced already.
     flatness = random.uniform(0.4, 0.8) if random.random() < 0.04 else 1  # Much fluid or tumour widens the spread.
     for index in patch.given:
         contrast = patch.contrasts[index]
@@ -24,7 +25,9 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
         if clinical:
             thickness = random.choice([1, 1, 2, 3, 5] if index in (T1, T1C) else [1, 3, 4, 5, 6])
             array = with_thick_slices(contrast.numpy(), thickness, int(random.integers(3)), random.normal(0, 0.5, 3))
-            contrast.copy_(torch.from_numpy(array))
+            array = gaussian(array, random.uniform(0.2, 0.8))  # Aligning the scans resamples them.
+            # Blur narrows the spread by which FLAIR is normalized.
+            contrast.copy_(torch.from_numpy(array)).mul_(1 + (index == FLAIR) * thickness * random.uniform(0, 0.07))
         contrast *= imaged
 
 
