@@ -44,6 +44,8 @@ def _click(action: str, text: str) -> "Correction":
 
 
 def applied(arguments: argparse.Namespace, labels: "Labels") -> "Labels":
-    for click in arguments.corrections or ():
-        labels = labels.corrected(click) if click else labels.non_enhancing()
+    """It prints what each correction did, since one may do little."""
+    for number, click in enumerate(arguments.corrections or (), 1):
+        before, labels = labels, labels.corrected(click) if click else labels.non_enhancing()
+        print(f"Correction {number} changed {labels.visit.labels.ml_unlike(before.visit.labels):.2f} mL.")
     return labels

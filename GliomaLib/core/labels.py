@@ -91,6 +91,11 @@ class LabelMap:
         mine = sitk.GetArrayViewFromImage(self.image)
         return self.grid.shares_lattice(other.grid) and np.array_equal(mine, self.grid.sample_labels(other.image))
 
+    def ml_unlike(self, other: "LabelMap") -> float:
+        """How much of this map's grid has another value in `other`."""
+        unlike = sitk.GetArrayViewFromImage(self.image) != self.grid.sample_labels(other.image)
+        return float(np.count_nonzero(unlike) * self.grid.voxel_ml)
+
     def summary(self) -> str:
         """Each segment that has voxels, with its volume."""
         volumes = {role: np.count_nonzero(mask) * self.grid.voxel_ml for role, mask in self.cropped().masks().items()}

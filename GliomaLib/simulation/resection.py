@@ -20,7 +20,7 @@ from GliomaLib.simulation.tissue import (
     replace_core_by_oedema,
 )
 
-_LEAST_NECROSIS_MM3, _LEAST_SLIT_MM3 = 3000, 250
+_LEAST_NECROSIS_MM3, _LEAST_CAVITY_MM3 = 3000, 250
 
 
 def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, lined: bool = True) -> None:
@@ -32,6 +32,8 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
     # Real necrosis stands in for some cavities' contents, so that the paint alone does not give a cavity away.
     unpainted = tissue.enhancing.any() and necrosis.sum() > _LEAST_NECROSIS_MM3 and random.random() < 0.2
     cavity = gaussian(necrosis, 1.5) > 0.5 if unpainted else _cavity(tissue, centre, residual, random)
+    if np.count_nonzero(cavity) < _LEAST_CAVITY_MM3:  # Nothing could tell it from a sulcus.
+        cavity = _cavity(tissue, centre, residual, random)
     if not cavity.any():
         return
     edge, noise = gaussian(cavity, random.uniform(0.3, 1.3)), tissue.noise(random)
@@ -48,8 +50,7 @@ def _cavity(tissue: Tissue, centre: np.ndarray, residual: np.ndarray, random: np
     if random.random() < 0.22:  # Months later, it has shrunk to a slit.
         radii = radii_between(7, 15, random) * [random.uniform(0.35, 0.6), random.uniform(0.6, 0.9), 1]
         slit = lump(tissue.brain.shape, centre, radii, random) * (1 + 0.3 * tissue.field(random, 24)) > 0.4
-        if np.count_nonzero(slit) > _LEAST_SLIT_MM3:
-            return _within_reach(slit, tissue)
+        return _within_reach(slit, tissue)
     target = tissue.core if tissue.enhancing.any() or random.random() < 0.5 else tissue.whole
     if target.sum() > LEAST_TARGET_MM3 and random.random() < 0.55:
         shape = gaussian(target * (1 - residual), random.uniform(1.5, 5))

@@ -33,6 +33,10 @@ __all__ = [
 _MARKED = {"enhancing": Role.ENHANCING, "core": Role.NECROSIS, "necrosis": Role.NECROSIS}
 _MARKED |= dict.fromkeys(("oedema", "edema"), Role.OEDEMA)
 _CAVITY_FOUND = Caveat("cavity-found", "")  # On results of 0.2.0, which marked cavities unasked
+_CAVITY_NOT_MARKED = Caveat(
+    CAVITY_NOT_FOUND.code,
+    "The study is after surgery, and no cavity is marked. Mark it with Cavity, or segment again as operated on.",
+)
 
 
 def click_at(action: Action, ras: Iterable[float | str], part: str = "") -> Correction:
@@ -88,14 +92,9 @@ def answered(provenance: Provenance, present: Collection[Role]) -> Provenance:
 
 def with_operated(labels: LabelMap, operated: bool) -> LabelMap:
     """The same voxels, with the user's answer in place of the question about surgery."""
-    has_cavity = bool(labels.mask(Role.CAVITY).any())
-    if has_cavity and not operated:
-        raise GliomaError(
-            "The label map has a resection cavity, but the patient is said not to have been operated on."
-            " Give the cavity back to the tumour with Add, or segment the study again.",
-            ("add", "operated"),
-        )
-    made = replace(labels.provenance, operated=operated).without(CAVITY_NOT_FOUND).without(_CAVITY_FOUND)
-    if operated and not has_cavity:
-        made = made.warned([CAVITY_NOT_FOUND])
-    return replace(labels, provenance=made.without(POSSIBLE_CAVITY))
+    made = labels.provenance
+    still_checked = made.checked and made.operated in (None, operated)
+    made = replace(made, operated=operated, checked=still_checked).without(POSSIBLE_CAVITY).without(CAVITY_NOT_FOUND)
+    if operated:
+        made = made.without(_CAVITY_FOUND).warned([] if labels.mask(Role.CAVITY).any() else [_CAVITY_NOT_MARKED])
+    return replace(labels, provenance=made)

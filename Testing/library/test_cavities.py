@@ -120,8 +120,8 @@ def test_an_answer_takes_the_place_of_the_question(study):
     assert [codes(with_operated(asked, answer)) for answer in (False, True)] == [[], ["cavity-not-found"]]
     marked = corrected(asked, [Correction(Action.CAVITY, MIDDLE)], CompactScans.of(study))
     assert marked.mask(Role.CAVITY)[ball(MIDDLE, 10)].all() and codes(marked) == []
-    with pytest.raises(GliomaError, match="has a resection cavity"):
-        with_operated(marked, False)
+    checked = replace(asked, provenance=replace(asked.provenance, checked=True, operated=False))
+    assert [with_operated(checked, answer).provenance.checked for answer in (False, True)] == [True, False]
 
 
 def test_no_click_fills_a_real_ventricle(real_scans, real_labels):

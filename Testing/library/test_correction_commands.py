@@ -43,6 +43,8 @@ def test_the_command_gives_the_voxels_of_the_api(segment, result, tmp_path):
     )
     assert written.provenance.origin == "corrected" and steps[0].provenance.origin == "automatic"
     assert "Resection cavity" in printed
+    removed = np.count_nonzero(sitk.GetArrayFromImage(steps[0].image != steps[1].image)) * result.field.grid.voxel_ml
+    assert f"Correction 1 changed {removed:.2f} mL." in printed
 
 
 def test_the_order_counts_and_a_refused_click_writes_nothing(segment, tmp_path):

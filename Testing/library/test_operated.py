@@ -74,3 +74,25 @@ def test_every_visit_from_an_operated_one_on_is_operated():
     untold = replace(VisitInput.of(Visit({"flair": scans["flair"]}, truth), "a"), labels=None)
     visits = [untold, replace(untold, options=SegmentOptions(operated=True)), untold]
     assert [each.labels.provenance.operated for each in examine(visits, [0, 0, 0], Store())] == [None, True, True]
+
+
+def test_a_checked_map_is_kept_and_the_batch_says_that_its_answer_differs(glioma, case, tmp_path):
+    out = tmp_path / "out"
+    glioma("batch", case.parent, "--not-operated", "--jobs", 1, "--out", out)
+    api.read_labels(out / "a_seg.nii.gz").checked_by("AB").save(out / "a_seg.nii.gz")
+    glioma("batch", case.parent, "--operated", "--jobs", 1, "--out", out)
+    row = rows_in(out / "results.csv")["a"]
+    assert (row["operated"], row["checked"]) == ("no", "yes") and "operated-differs" in row["warnings"]
+
+
+def test_a_table_of_visits_has_the_column_too(case, tmp_path):
+    table = tmp_path / "visits.csv"
+    table.write_text(f"date,folder,operated\n2024-01-05,{case},no\n2024-02-05,{case},yes\n")
+    visits = api.follow(table).follow_up.visits
+    assert [(each.labels.provenance.operated, each.given.after_surgery) for each in visits] == [
+        (False, False),
+        (True, True),
+    ]
+    table.write_text(f"date,folder,operated\n2024-01-05,{case},yes\n2024-02-05,{case},no\n")
+    with pytest.raises(api.GliomaError, match=r"line 3: operated is 'no'\. There was surgery before"):
+        api.follow(table)

@@ -74,6 +74,6 @@ def test_a_batch_and_its_scores_leave_the_whole_tumour_empty(glioma, case, tmp_p
     assert "dice_whole" not in scores and float(scores["dice_core"]) > 0.85
 
 
-def test_a_visit_with_t1c_alone_does_not_cost_the_others_their_extent():
+def test_a_visit_with_t1c_alone_does_not_cost_the_others_a_contrast():
     visits, model = [("t1c", "t2", "flair"), ("t1c",)], load_segmentation_model()
-    assert [recipe_for(own, visits, model, False).extent for own in visits] == [("t1c", "flair"), ("t1c",)]
+    assert [recipe_for(own, visits, model, False).extent for own in visits] == visits

@@ -14,7 +14,7 @@ from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.measures.extent import is_core_only
 from GliomaLib.segmentation.corrections.cavity import cavity_around, could_be_fluid, is_in_cyst, ventricles_of
-from GliomaLib.segmentation.corrections.extent import LIKELY, MARKED, error_probability
+from GliomaLib.segmentation.corrections.extent import AS_THE_CLICK, LIKELY, MARKED, error_probability
 from GliomaLib.segmentation.corrections.features import candidates
 from GliomaLib.segmentation.corrections.marks import mark_candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
@@ -152,8 +152,10 @@ def _marked(correction: Correction, labels: LabelMap, scans: CompactScans, prote
     click = tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
     parts[click] = _value_at(point, grid, numbered)  # The two grids may disagree at a border.
     found = mark_candidates(scans, box, parts, click, values[correction.part])
-    region = grid.sample(fine.image(error_probability(found, correction.part.key))) > MARKED
-    region[tuple(np.rint(grid.indices(point)).astype(int))] = True
+    probability = error_probability(found, correction.part.key)
+    # The click is wrong for certain, and so is what seems nearly as wrong.
+    region = grid.sample(fine.image(probability)) > min(MARKED, AS_THE_CLICK * probability[click])
+    region |= _around_click(grid, point) & (numbered == parts[click])
     region = _joined_to(point, grid, region & (numbered > 0) & ~labels.mask(correction.part))
     return Patch.of(grid, region & _free(grid, labels, protected), {correction.part: region})
 
@@ -247,11 +249,14 @@ def _on_lattice(
     if likely.any():
         corners += list(coarse.crop(bounding_box(likely)).corners(_PARTS_CONTEXT_MM / COARSE_MM))
     grid = labels.grid.crop(labels.grid.box_around(np.array(corners), clip=False))
-    region = grid.sample(coarse.image(field.astype(np.float32))) > 0
+    return grid, (grid.sample(coarse.image(field.astype(np.float32))) > 0) | _around_click(grid, point)
+
+
+def _around_click(grid: Grid, point: np.ndarray) -> np.ndarray:
     click = np.rint(grid.indices(point))
     steps = zip(grid.shape, click, grid.spacing[::-1], strict=True)
     z, y, x = np.ix_(*[((np.arange(n) - at) * mm).astype(np.float32) ** 2 for n, at, mm in steps])
-    return grid, region | (z + y + x <= _LEAST_RADIUS_MM**2)
+    return np.asarray(z + y + x <= _LEAST_RADIUS_MM**2)
 
 
 def _free(grid: Grid, labels: LabelMap, protected: sitk.Image | None) -> np.ndarray:

@@ -89,4 +89,4 @@ def _parts_doubt(regions: np.ndarray, parts: np.ndarray, probability: np.ndarray
     _, core, enhancing, _ = regions[:, possible]
     found = parts[possible] * (probability[possible] > theta)
     pairs = (core, np.isin(found, (NECROSIS, ENHANCING))), (enhancing, found == ENHANCING)
-    return tuple(1 - soft_dice(*pair, _NEGLIGIBLE_MM3) for pair in pairs)
+    return tuple(1 - soft_dice(likely, mask, _NEGLIGIBLE_MM3) for likely, mask in pairs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from GliomaLib.core.labels import LabelMap
-from GliomaLib.core.provenance import Origin
+from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.bids.derivative import write_sidecars
 from GliomaLib.imaging.cases import ScanFiles
@@ -22,6 +22,11 @@ from GliomaLib.workflows.visits import Visit
 
 _JPEG_QUALITY = 80
 _CHANGED = "The label map was changed after it was made, and is measured as it is."
+_OPERATED_DIFFERS = Caveat(
+    "operated-differs",
+    "This label map was corrected or checked under another answer about surgery than the batch has now. Move it away"
+    " to segment the case again.",
+)
 
 
 @dataclass(frozen=True)
@@ -122,6 +127,8 @@ def _is_a_persons(labels: Output) -> bool:
 
 def _measure_as_it_is(files: CaseFiles, receipt: Receipt) -> Row:
     labels, scans = files.stored_labels(receipt), files.scans.read()
+    if files.options.operated is not None and labels.provenance.operated is (not files.options.operated):
+        labels = replace(labels, provenance=labels.provenance.warned([_OPERATED_DIFFERS]))
     visit = Visit(scans.images, labels, (), scans.brain_mask, files.options.checks)
     # What was accepted once, in the review or by an earlier run, is not judged again.
     visit.belongs = receipt.describes(files.labels.path)

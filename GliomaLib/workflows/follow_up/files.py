@@ -19,7 +19,8 @@ from GliomaLib.imaging.dates import HOW_TO_WRITE
 from GliomaLib.imaging.dicom import Exam, Series
 from GliomaLib.imaging.label_files import IMAGE_OUTPUT_SUFFIXES, read_tumour, write_labels
 from GliomaLib.imaging.outputs import LEDGER, Output, checksum, whole_file
-from GliomaLib.imaging.tables import table_text
+from GliomaLib.imaging.tables import Row, table_text
+from GliomaLib.measures.response.history import Event, Treatment
 from GliomaLib.reporting.tables import Rows
 from GliomaLib.segmentation.field import TumourField
 from GliomaLib.segmentation.relabeling import check_theta
@@ -79,13 +80,14 @@ def follow_table(
     found = _in_order([_found(row) for row in read.visits])
     given = [path for each in found for path in (*each.files.files, each.row.seg) if path]
     folder = _Folder(Output.of(out, inputs=[table, *given]), settings, found) if out else None
-    visits = []
+    visits: list[VisitInput] = []
     for each, steroids in zip(found, steroid_course([each.row for each in found]), strict=True):
         try:
             visit = settings.visit(each.date.isoformat(), each.files, each.row.seg)
         except GliomaError as error:
             raise error.within(f"{table}, line {each.row.row.line}") from error
         visit = replace(visit, date=each.date, steroids=steroids, clinical=each.row.clinical)
+        visit = _as_stated(visit, each.row.row, visits, read.events)
         visits.append(folder.resumed(visit, each.files) if folder else visit)
 
     store = Store(folder.kept if folder else None)
@@ -99,6 +101,21 @@ def follow_table(
         (folder.out / TIMELINE).write_text(table_text(rows))
         folder.tidy(store.used)
     return followed, rows
+
+
+def _as_stated(visit: VisitInput, row: Row, before: Sequence[VisitInput], events: Sequence[Event]) -> VisitInput:
+    """With the row's answer in the column `operated`. A first yes after a no is an operation between the two."""
+    operated = row.yes_or_no("operated")
+    if operated is None:
+        return visit
+    assert visit.date is not None
+    surgeries = [event.date for event in events if event.treatment is Treatment.SURGERY]
+    if not operated and (any(day < visit.date for day in surgeries) or any(each.options.operated for each in before)):
+        raise row.fault("operated", "There was surgery before this visit. Write yes, or leave it empty.")
+    undated = operated and not any(day <= visit.date for day in surgeries)
+    after_surgery = undated and bool(before) and before[-1].options.operated is False
+    after_surgery &= not any(each.options.operated for each in before)
+    return replace(visit, options=replace(visit.options, operated=operated), after_surgery=after_surgery)
 
 
 @dataclass(frozen=True)
@@ -165,11 +182,13 @@ class _Folder:
             (out / name).checked()
         model_file = settings.options.model_file
         method = settings.options.model().method
-        stated = () if settings.options.operated is None else (settings.options.operated,)
-        self._settings = digest(__version__, method, model_file and checksum(model_file), settings.theta, *stated)
+        self._settings = __version__, method, model_file and checksum(model_file), settings.theta
         self._receipts: dict[str, dict] = {}
         with suppress(OSError, ValueError, TypeError):
             self._receipts = dict(json.loads((self.kept.folder / "receipts.json").read_bytes()))
+
+    def _digest(self, visit: VisitInput) -> str:
+        return digest(*self._settings, *([] if visit.options.operated is None else [visit.options.operated]))
 
     def resumed(self, visit: VisitInput, files: ScanFiles) -> VisitInput:
         """With the segmentation that is here already: a person's for good, and our own for as long as it is valid."""
@@ -194,7 +213,7 @@ class _Folder:
         if not own.path.is_file():
             return visit
         receipt = self._receipts.get(visit.label, {})
-        if (receipt.get("scans"), receipt.get("settings")) == (scans, self._settings):
+        if (receipt.get("scans"), receipt.get("settings")) == (scans, self._digest(visit)):
             return replace(
                 visit, labels=read_tumour(own.path).cropped(), recipe=Recipe.from_json(receipt["recipe"]), belongs=True
             )
@@ -220,7 +239,7 @@ class _Folder:
     def _keep(self, visit: VisitInput, tumour: TumourField, study: Study, recipe: Recipe) -> None:
         # Without leave to overwrite, since the user may be correcting the file at this moment.
         write_labels(tumour.labels(visit.theta), replace(self.out / (visit.label + _SEG), overwrite=False))
-        self._receipts[visit.label] = {"scans": visit.key, "settings": self._settings, "recipe": astuple(recipe)}
+        self._receipts[visit.label] = {"scans": visit.key, "settings": self._digest(visit), "recipe": astuple(recipe)}
         with whole_file(self.kept.folder / "receipts.json") as draft:
             draft.write_text(json.dumps(self._receipts), encoding="ascii")
 

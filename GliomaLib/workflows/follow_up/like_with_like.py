@@ -52,6 +52,8 @@ def recipe_for(
     own: Collection[str], visits: Sequence[Collection[str]], model: SegmentationModel, after_surgery: bool
 ) -> Recipe:
     """For a visit with the contrasts `own`, among `visits`."""
+    # Nothing that the others give up would make them like a visit with T1C alone.
+    visits = [contrasts for contrasts in visits if shows_extent(contrasts)] or visits
     extent = _usable(own, shared_contrasts(visits), model)
     if "t1c" not in own or "t1c" in extent:
         return Recipe(extent, extent, after_surgery)
