@@ -30,7 +30,7 @@ def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
         return cyst
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
     if kind != "hollow" or random.random() < 0.6:
-        _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.75), noise, random)
+        _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
     contents = tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
     for region in (tissue.whole, tissue.core):
@@ -72,9 +72,16 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
     """A wall of about 1 to 3 mm. Where it enhances it is labelled all round, however faint it gets."""
     nearness = gaussian(cyst, 2)
     wall = gaussian(nearness > random.uniform(0.1, 0.24) * np.exp(0.2 * tissue.field(random, 8)), 0.6) * tissue.brain
-    tissue.paint(oedema_levels(random), wall * (1 - tissue.core), noise)
+    levels = oedema_levels(random)
+    if (
+        not enhances and random.random() < 0.6
+    ):  # Compressed brain, which is as bright as white matter before the agent too
+        levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
+    outside = (nearness > 0.01) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing < 0.1)
+    around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
+    tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
-        brightness = np.float32(np.exp(random.uniform(0.4, 1.8))) * np.exp(0.3 * tissue.field(random, 10)) - 1.3
+        brightness = around + np.float32(np.exp(random.uniform(0.2, 1.7))) * np.exp(0.3 * tissue.field(random, 10))
         tissue.paint({"t1c": 0}, wall ** random.uniform(1, 2) * (1 - tissue.enhancing), brightness + noise)
         np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
     for region in (tissue.whole, tissue.core):

@@ -18,6 +18,7 @@ from rebuild_assets import development_sets  # First, as it holds BLAS to one th
 import numpy as np
 from scipy import ndimage, stats
 
+from GliomaLib.core.filters import largest_component
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.measures.measurement import measure, volumes_of
@@ -86,8 +87,9 @@ def rings(sets, data, options):
     before, after = map(unlabelled, sorted((data / "followup").iterdir()))
     labels = segment_study(before, options).labels().on(before.grid)
     enhancing, necrosis = labels.mask(Role.ENHANCING), labels.mask(Role.NECROSIS)
-    wall = ndimage.binary_dilation(necrosis) & ~necrosis
-    print(f"{enhancing[wall].mean():.0%} of the necrosis's wall enhances; {measure(labels).lesions[0].product:.0f} mm²")
+    centre = largest_component(ndimage.binary_opening(necrosis))
+    covered = ndimage.binary_dilation(enhancing, iterations=2)[ndimage.binary_dilation(centre) & ~centre]
+    print(f"{covered.mean():.0%} of the centre is lined by enhancement; {measure(labels).lesions[0].product:.0f} mm²")
     print("Before surgery:", labels.summary())
     changes = {f"Enhancement × {by}": brightened(before, labels.mask(*TUMOUR_ROLES), by) for by in (1.4, 0.6)}
     for name, study in (changes | {"T1C × 1.4 in the ring": scaled(before, enhancing, 1.4)}).items():

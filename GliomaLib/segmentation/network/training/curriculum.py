@@ -56,9 +56,9 @@ class Curriculum:
             tumours.paste_tumour(patch, _draw(donors, random), _MOST_PASTED_ML[place], random)
         if place in _ON_TUMOUR or pasted:
             _vary_tumour(patch, random)
-        elif random.random() < 0.25:
-            surgery.operate(patch, random, resects=place != "fluid" and random.random() < 0.5)
-        if random.random() < (0.5 if place == "fluid" else 0.3 if patch.operated else 0.08):
+        elif random.random() < (0.45 if place == "fluid" else 0.25):
+            surgery.operate(patch, random, resects=random.random() < (0.2 if place == "fluid" else 0.5))
+        if random.random() < (0.5 if place == "fluid" else 0.35 if patch.operated else 0.08):
             dilate_ventricles(patch.tissue(), random)
         if random.random() < (0.5 if place in ("bright", "fluid") else 0.08):
             if self.plaques and random.random() < 0.5:
@@ -92,7 +92,7 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.resect_untold(patch, random)
     elif story == "cystic":
         surgery.add_doubtful_cyst(patch, random)
-    if random.random() < (0.15 if story == "cystic" else 0.1):
+    if random.random() < (0.2 if story == "cystic" else 0.1):
         tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
     elif random.random() < 0.4:
         tumours.vary_enhancement(patch, random)

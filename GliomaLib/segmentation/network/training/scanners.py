@@ -18,7 +18,8 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
         contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(flatness * np.exp(random.normal(0, 0.14)))
         contrast += random.normal(0, 0.1)
         if random.random() < 0.5:
-            contrast.add_(torch.from_numpy(smooth_field(contrast.shape, random, 3)), alpha=random.uniform(0, 0.3))
+            strength = random.uniform(0, 0.9 if random.random() < 0.25 else 0.3)  # Some scans come uncorrected.
+            contrast.add_(torch.from_numpy(smooth_field(contrast.shape, random, 3)), alpha=strength)
         if random.random() < 0.15:
             noise = torch.randn(contrast.shape, generator=torch.Generator().manual_seed(int(random.integers(2**31))))
             contrast.add_(noise, alpha=random.uniform(0, 0.35))
