@@ -12,13 +12,13 @@ from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
-    "tumour": 0.35,
-    "core": 0.26,
+    "tumour": 0.33,
+    "core": 0.25,
     "bright": 0.12,
     "fluid": 0.11,
     "brain": 0.08,
-    "cerebellum": 0.055,
-    "brainstem": 0.025,
+    "cerebellum": 0.06,
+    "brainstem": 0.05,
 }
 _STORIES = {"resected": 0.2, "biopsied": 0.045, "untold": 0.02, "cystic": 0.185, "plain": 0.55}
 _ON_TUMOUR = ("tumour", "core")

@@ -1,0 +1,77 @@
+"""Giving tumour its part: what an Add brings in, what a mark names, and a tumour that does not enhance."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
+from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.errors import GliomaError
+from GliomaLib.measures.extent import is_core_only
+from GliomaLib.segmentation.corrections.extent import AS_THE_CLICK, MARKED, error_probability
+from GliomaLib.segmentation.corrections.lattice import PARTS_CONTEXT_MM, around_click, free_voxels, joined_to, value_at
+from GliomaLib.segmentation.corrections.marks import mark_candidates
+from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
+from GliomaLib.segmentation.corrections.patch import Patch
+from GliomaLib.segmentation.corrections.scans import CompactScans
+from GliomaLib.segmentation.relabeling import NECROSIS, OEDEMA
+
+
+def has_parts(labels: LabelMap) -> bool:
+    return any(map(labels.has_role, PART_ROLES))
+
+
+def check_has_parts(labels: LabelMap) -> None:
+    if not has_parts(labels):
+        raise GliomaError(
+            "This result is the whole tumour alone, so it has no part to change."
+            " For the parts, segment with T1C and a method that gives them.",
+            ("t1c", "method"),
+        )
+
+
+def added_parts(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactScans) -> dict[Role, np.ndarray]:
+    if not has_parts(labels):
+        return {Role.WHOLE: added}
+    box = scans.grid.box_around(grid.corners())
+    fine = scans.grid.crop(box)
+    tumour = fine.sample_labels(grid.image(added | labels.on(grid).mask(*TUMOUR_ROLES))) > 0
+    doubted = bool(labels.mask(*PART_ROLES).any()) and not labels.mask(Role.ENHANCING).any()
+    parts = grid.sample_labels(fine.image(parts_of(scans, box, tumour, doubted)))
+    parts[parts == 0] = OEDEMA
+    if is_core_only(labels):
+        parts[parts == OEDEMA] = NECROSIS
+    return {role: parts == value for value, role in enumerate(PART_ROLES, 1)}
+
+
+def marked_patch(
+    point: np.ndarray, part: Role, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None
+) -> Patch:
+    grid = labels.grid
+    box = scans.even_box(np.vstack([grid.corners(PARTS_CONTEXT_MM / grid.spacing.min()), point]))
+    fine, values = scans.grid.crop(box), {role: value for value, role in enumerate(PART_ROLES, 1)}
+    numbered = np.zeros(grid.shape, np.uint8)
+    for role, value in values.items():
+        numbered[labels.mask(role)] = value
+    parts = fine.sample_labels(grid.image(numbered))
+    click = tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
+    parts[click] = value_at(point, grid, numbered)  # The two grids may disagree at a border.
+    found = mark_candidates(scans, box, parts, click, values[part])
+    probability = error_probability(found, part.key)
+    # The click is wrong for certain, and so is what seems nearly as wrong.
+    region = grid.sample(fine.image(probability)) > min(MARKED, AS_THE_CLICK * probability[click])
+    region |= around_click(grid, point) & (numbered == parts[click])
+    region = joined_to(point, grid, region & (numbered > 0) & ~labels.mask(part))
+    return Patch.of(grid, region & free_voxels(grid, labels, protected), {part: region})
+
+
+def without_enhancement(labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
+    check_has_parts(labels)
+    grid, box = labels.grid, scans.grid.box_around(labels.grid.corners())
+    fine, tumour = scans.grid.crop(box), labels.mask(*PART_ROLES)
+    inside = fine.sample_labels(grid.image(tumour)) > 0
+    core = tumour
+    if inside.any() and not is_core_only(labels):
+        core = grid.sample(fine.image(non_enhancing_core(scans, box, inside).astype(np.float32))) > 0
+    changed = labels.mask(Role.ENHANCING) | (labels.mask(Role.OEDEMA) & core)
+    return Patch.of(grid, changed & free_voxels(grid, labels, protected), {Role.NECROSIS: core, Role.OEDEMA: ~core})
