@@ -11,7 +11,7 @@ from GliomaLib.segmentation.corrections.features import Candidates, spread
 
 ASSET, KIND = "clicks.glioma", "clicks"
 LIKELY = 0.57  # Over one half: when in doubt, a click does little.
-MARKED, AS_THE_CLICK = 0.45, 0.65  # Chosen on held-out patients
+MARKED, AS_THE_CLICK = 0.3, 0.35  # Chosen on the development sets
 KINDS = ("add", "remove", "necrosis", "oedema", "enhancing")  # The last three mark that part.
 
 

@@ -9,7 +9,7 @@ from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 from GliomaLib.workflows.cohort.cases import BatchCase
 from GliomaLib.workflows.measuring import Findings
 
-DOUBTFUL_UNCERTAINTY = 0.12  # For the network, Dice is usually under 0.85 from here: see docs/cohorts.md.
+DOUBTFUL_UNCERTAINTY = 0.1  # For the network, Dice is usually under 0.85 from here: see docs/cohorts.md.
 COLUMNS = (
     *("case", "status", "message", "whole_ml", "core_ml", "enhancing_ml", "necrosis_ml", "oedema_ml"),
     *("side", "measurable_lesions", "longest_mm", "perpendicular_mm", "contrasts", "method", "theta", "labels"),
