@@ -1,4 +1,4 @@
-"""From the network's probabilities to lesions, their parts and the cavity. Numbers were tuned on held-out patients."""
+"""From the network's probabilities to lesions, their parts and the cavity."""
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from GliomaLib.segmentation.relabeling import (
     tumour_fraction,
 )
 
+# The limits on lesions and parts were tuned on held-out patients. Those on cavities were not.
 keep_confident_lesions = LesionFilter(confident_probability=0.9, min_confident_mm3=150)
 _keep_confident_cavities = LesionFilter(confident_probability=0.7, min_confident_mm3=100)
 _FLUID_CUBE_MM = 3
