@@ -73,9 +73,8 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
     nearness = gaussian(cyst, 2)
     wall = gaussian(nearness > random.uniform(0.1, 0.24) * np.exp(0.2 * tissue.field(random, 8)), 0.6) * tissue.brain
     levels = oedema_levels(random)
-    if (
-        not enhances and random.random() < 0.6
-    ):  # Compressed brain, which is as bright as white matter before the agent too
+    if not enhances and random.random() < 0.6:
+        # Compressed brain, which is as bright as white matter before the agent too
         levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
     outside = (nearness > 0.01) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing < 0.1)
     around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0

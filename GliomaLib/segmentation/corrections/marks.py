@@ -9,6 +9,7 @@ from scipy import ndimage
 from GliomaLib.core.filters import Box, WeightedMeans, gaussian, halve
 from GliomaLib.segmentation.corrections.features import Candidates, crossing_chance
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
+from GliomaLib.segmentation.corrections.lattice import TOUCHING
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
@@ -36,7 +37,7 @@ def mark_candidates(scans: CompactScans, box: Box, parts: np.ndarray, click: tup
     """
     z, y, x = np.ix_(*[np.arange(n, dtype=np.float32) - at for n, at in zip(parts.shape, click, strict=True)])
     distance, tumour = np.sqrt(z**2 + y**2 + x**2), parts > 0
-    pieces, _ = ndimage.label(tumour & (parts != part) & (distance <= REACH_MM), np.ones((3, 3, 3), bool))
+    pieces, _ = ndimage.label(tumour & (parts != part) & (distance <= REACH_MM), TOUCHING)
     mask = pieces == pieces[click]
     own = parts[mask]
     near = (distance[mask] <= _CLICK_MM) & (own == parts[click])

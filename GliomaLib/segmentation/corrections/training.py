@@ -34,14 +34,13 @@ class Example:
     """A sample of one click's candidates."""
 
     kind: str  # One of KINDS
-    names: tuple[str, ...]  # Of the features
     table: np.ndarray  # (voxel, feature)
     wrong: np.ndarray  # The share of each that is in error
     weight: np.ndarray  # What each counts for, as a share of the whole error
 
 
 def examples(scans: CompactScans, probability: np.ndarray, truth: np.ndarray, seed: int = 0) -> Iterator[Example]:
-    """From a case that the model was not trained on. `probability` and the mask `truth` lie on the scans' grid."""
+    """Clicks in one case's errors. `probability` and the mask `truth` lie on the scans' grid."""
     random, coarse = np.random.default_rng(seed), halve(probability)
     for theta, adds, removes in ((0.5, 2, 2), (0.15, 0, 1), (0.85, 1, 0)):
         yield from _clicks(scans, probability > theta, coarse, truth, adds, removes, 1.0, random)
@@ -161,7 +160,6 @@ def _sampled(found: Candidates, kind: str, wrong: np.ndarray, weight: float, ran
     chosen, free = random.choice(len(chance), _VOXELS_PER_CLICK, p=chance), found.features.get("share", 1.0)
     return Example(
         kind,
-        tuple(found.features),
         found.table()[chosen],
         np.minimum(wrong[found.mask] / np.maximum(free, 1 / COARSE_MM**3), 1)[chosen],
         (free / chance)[chosen] * weight / _VOXELS_PER_CLICK,
