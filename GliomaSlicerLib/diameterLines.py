@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from GliomaLib.measures.diameters import Line
-from GliomaLib.measures.measurement import Correction, Measurements
+from GliomaLib.measures.measurement import DrawnDiameters, Measurements
 from GliomaSlicerLib.geometry import Node, flipped
 from GliomaSlicerLib.signatures import signature
 
@@ -36,7 +36,7 @@ def _isCorrected(pair: tuple[Node, Node]) -> bool:
     )
 
 
-def corrections(segmentation: Node) -> list[Correction]:
+def corrections(segmentation: Node) -> list[DrawnDiameters]:
     def ends(line: Node) -> Line:
         return Line(*(flipped(line.GetNthControlPointPositionWorld(index)) for index in (0, 1)))
 

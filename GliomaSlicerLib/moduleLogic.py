@@ -7,10 +7,10 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from GliomaLib.imaging.outputs import Destination, Output
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib import records
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.visits import visitOf
+from GliomaSlicerLib.studies import labelledStudyOf
 
 
 class ModuleLogic(ScriptedLoadableModuleLogic):
@@ -41,8 +41,8 @@ class ModuleLogic(ScriptedLoadableModuleLogic):
     def isChecked(self, node: Node) -> bool:
         return records.isChecked(node)
 
-    def _visit(self, node: Node) -> Visit:
-        return visitOf(node, not self.getParameterNode().skipChecks)
+    def _labelledStudy(self, node: Node) -> LabelledStudy:
+        return labelledStudyOf(node, not self.getParameterNode().skipChecks)
 
     def _output(self, path: Destination, overwrite: bool) -> Output:
         """A destination that is none of the loaded volumes' files."""

@@ -25,9 +25,9 @@ from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, draw_margin,
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
 from GliomaLib.workflows.growth_comparison import compare_models
 from GliomaLib.workflows.growth_pairs import check_can_add_pair
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.planning import StructureSet, write_structure_set
 from GliomaLib.workflows.report import REPORT_SUFFIXES, ShownGrowth, write_report
-from GliomaLib.workflows.visits import Visit
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
@@ -36,7 +36,7 @@ from GliomaSlicerLib.preselection import volumesByContrast
 from GliomaSlicerLib.resultTables import fillTable
 from GliomaSlicerLib.segments import segmentRoles
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import brainMaskImage, provenanceOf, referenceScan, scanVolumes, visitOf
+from GliomaSlicerLib.studies import brainMaskImage, labelledStudyOf, provenanceOf, referenceScan, scanVolumes
 from GliomaSlicerLib.volumes import dicomSource, imageOf, imagesOf, scanImages, volumesByName
 
 _AUTOMATIC_RANGE_ML = 100
@@ -227,10 +227,10 @@ class GliomaGrowthLogic(ModuleLogic):
     def reportTask(self, live: LiveGrowth, path: Destination, identifier: str = "", overwrite: bool = False) -> Task:
         output = self._output(path, overwrite).checked(*REPORT_SUFFIXES)
         inputs, tumour = self.inputsOf(live), live.tumour
-        visit = inputs.visit()
+        labelled = inputs.labelled()
         if tumour.IsA("vtkMRMLSegmentationNode") and set(segmentRoles(tumour).values()) & set(TUMOUR_ROLES):
-            visit = replace(visitOf(tumour, inputs.checks), scans=inputs.scans, belongs=inputs.belongs)
-        return Task(partial(write_report, output, visit, ShownGrowth(inputs, live.labels()), identifier))
+            labelled = replace(labelledStudyOf(tumour, inputs.checks), scans=inputs.scans, belongs=inputs.belongs)
+        return Task(partial(write_report, output, labelled, ShownGrowth(inputs, live.labels()), identifier))
 
     def report(self, live: LiveGrowth, path: Destination, identifier: str = "", overwrite: bool = False) -> None:
         """Write one HTML page on a tumour and its predicted growth.
@@ -249,8 +249,8 @@ class GliomaGrowthLogic(ModuleLogic):
 
     def exportRtstructTask(self, live: LiveGrowth, path: Destination, overwrite: bool = False) -> Task:
         output, (series, toSeries) = self._output(path, overwrite).checked(".dcm"), dicomSource(live.scan)
-        visit = Visit({}, live.labels(), checks=not self.getParameterNode().skipChecks)
-        return Task(partial(write_structure_set, visit, output, series, None, toSeries))
+        labelled = LabelledStudy({}, live.labels(), checks=not self.getParameterNode().skipChecks)
+        return Task(partial(write_structure_set, labelled, output, series, None, toSeries))
 
     def exportRtstruct(self, live: LiveGrowth, path: Destination, overwrite: bool = False) -> StructureSet:
         """Write a CTV as it is now, edits included, and its GTV as an unapproved DICOM RT Structure Set.
@@ -267,13 +267,13 @@ class GliomaGrowthLogic(ModuleLogic):
         written: StructureSet = runAndWait(self.exportRtstructTask(live, path, overwrite))
         return written
 
-    def _laterVisit(self, later: Node) -> Visit:
+    def _laterStudy(self, later: Node) -> LabelledStudy:
         if later is None or later is self.getParameterNode().tumour:
             raise GliomaError(_("Choose the segmentation of a later study."))
-        return visitOf(later, not self.getParameterNode().skipChecks)
+        return labelledStudyOf(later, not self.getParameterNode().skipChecks)
 
     def scoreTask(self, later: Node) -> Task:
-        work = partial(score_against_visit, self.inputs(), self._laterVisit(later), self.modelFile())
+        work = partial(score_against_visit, self.inputs(), self._laterStudy(later), self.modelFile())
         earlier = self.getParameterNode().tumour
 
         def fill(rows: Rows) -> Node:
@@ -296,7 +296,7 @@ class GliomaGrowthLogic(ModuleLogic):
             )
         confirmed = self.isChecked(self.getParameterNode().tumour) and self.isChecked(later)
         check_can_add_pair(path, patient, confirmed)
-        work = partial(add_visits_to_table, self.inputs(), self._laterVisit(later), path, patient, confirmed)
+        work = partial(add_visits_to_table, self.inputs(), self._laterStudy(later), path, patient, confirmed)
         return Task(work)
 
     def addPair(self, later: Node, table: os.PathLike[str] | str, patient: str) -> None:

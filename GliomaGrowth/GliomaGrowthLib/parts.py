@@ -15,7 +15,7 @@ from GliomaLib.imaging.volumes import whole_numbers
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.records import cavityValues
 from GliomaSlicerLib.segments import labelsOf, segmentRoles
-from GliomaSlicerLib.visits import provenanceOf
+from GliomaSlicerLib.studies import provenanceOf
 from GliomaSlicerLib.volumes import imageOf
 
 CORE, WHOLE = "core", "whole"

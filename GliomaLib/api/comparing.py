@@ -22,7 +22,7 @@ from GliomaLib.workflows.follow_up.files import Settings, exam_of
 from GliomaLib.workflows.follow_up.inputs import VisitInput
 from GliomaLib.workflows.growing import GrowthInputs
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 CHANGE_FILES = ("change.nii.gz", "change.csv", "report.html")
 
@@ -88,7 +88,7 @@ class Change:
         add_visits_to_table(self._inputs(age), self.comparison, as_path(table), patient, self.confirmed)
 
     def _inputs(self, age: float | None) -> GrowthInputs:
-        return replace(GrowthInputs.of(self.earlier.visit), age=age)
+        return replace(GrowthInputs.of(self.earlier.labelled), age=age)
 
     def __repr__(self) -> str:
         return "\n".join([*summary(self.comparison.follow_up.timeline), repr(self.table)])
@@ -128,7 +128,9 @@ def compare(
         raise GliomaError("Give each visit with its scans: segment(scans).labels(), or read_labels(path, scans).")
     pair = as_tumour(earlier), as_tumour(later)
     first, second = (
-        replace(VisitInput.of(each.visit, label, each.field is not None), exam=exam_of(each.files), confirmed=confirmed)
+        replace(
+            VisitInput.of(each.labelled, label, each.field is not None), exam=exam_of(each.files), confirmed=confirmed
+        )
         for each, label in zip(pair, ("earlier", "later"), strict=True)
     )
     comparison = compare_inputs(first, replace(second, after_surgery=surgery), progress)
@@ -176,7 +178,7 @@ def compare_files(
         scans, label = each.given.read(), each.given.label
         if label in made:
             write_labels(each.own_labels.on(each.grid), made[label])
-        labels = Visit(scans.images, each.whole_labels(), checks=settings.options.checks, belongs=True)
+        labels = LabelledStudy(scans.images, each.whole_labels(), checks=settings.options.checks, belongs=True)
         compared.append(Labels(labels, files[label]))
     change = Change(comparison, *compared)
     change.save(out, identifier=identifier)

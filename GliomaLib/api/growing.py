@@ -174,10 +174,10 @@ def grow(
     if ml is not None and not 0 <= ml < math.inf:
         raise GliomaError(f"The size is {ml} mL. Give 0 or more.")
     labels = as_labels(labels, Role.GIVEN, scans, checks, names)
-    size = round((ml or 0) / labels.visit.labels.grid.voxel_ml) if voxels is None else voxels
+    size = round((ml or 0) / labels.labelled.labels.grid.voxel_ml) if voxels is None else voxels
     volumes, order = _tissue_volumes(tissues, tissue_order)
-    labels = labels.like(labels.visit.labels.placed_on(volumes)) if volumes and not labels.visit.scans else labels
-    inputs = replace(GrowthInputs.of(labels.visit), tissue_volumes=volumes, tissue_order=order, age=age)
+    labels = labels.like(labels.labelled.labels.placed_on(volumes)) if volumes and not labels.labelled.scans else labels
+    inputs = replace(GrowthInputs.of(labels.labelled), tissue_volumes=volumes, tissue_order=order, age=age)
     model_file = optional_path(model)
     if mm is None:
         result = predict_growth(
@@ -193,7 +193,7 @@ def grow(
     else:
         result = draw_margin(inputs, mm, chosen_model(method, model_file, as_published), progress, keep_patient=True)
     assert result.patient is not None
-    labels.visit.prepared = result.patient.study
+    labels.labelled.prepared = result.patient.study
     return GrowthPrediction(result.growth, result.patient, labels, model_file, as_published)
 
 

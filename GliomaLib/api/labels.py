@@ -32,7 +32,7 @@ from GliomaLib.imaging.outputs import Destination, Output
 from GliomaLib.measures.extent import is_core_only, nothing_found
 from GliomaLib.reporting.text import warning_lines
 from GliomaLib.workflows.exporting import LabelDestination
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 if TYPE_CHECKING:
     from GliomaLib.workflows.correcting import CompactScans, Correction
@@ -45,7 +45,7 @@ _LONGEST_NAME = 100
 class Labels:
     """A segmentation, a growth prediction or a change map. In a notebook it shows three slices."""
 
-    visit: Visit
+    labelled: LabelledStudy
     files: ScanFiles | None = None
     field: sitk.Image | None = None  # The probability that θ thresholded, which guides corrections
     compact: "CompactScans | None" = None  # Kept from one correction to the next
@@ -53,22 +53,22 @@ class Labels:
     @property
     def image(self) -> sitk.Image:
         """The voxels: 1 necrosis and non-enhancing core, 2 oedema, 3 enhancing, 4 cavity; see `names`."""
-        return self.visit.labels.image
+        return self.labelled.labels.image
 
     @property
     def names(self) -> dict[int, str]:
         """What each value stands for, such as {1: "whole"}."""
-        return {value: role.key for value, role in self.visit.labels.roles.items()}
+        return {value: role.key for value, role in self.labelled.labels.roles.items()}
 
     @property
     def provenance(self) -> Provenance:
         """Whether it is automatic, corrected or someone else's, and the method, θ and contrasts that made it."""
-        return self.visit.labels.provenance
+        return self.labelled.labels.provenance
 
     @property
     def warnings(self) -> tuple[Caveat, ...]:
         """Each has a `code` for programs and a `message` for people. Those of the scans join once they are used."""
-        return (self.visit.provenance() if self.visit.prepared else self.provenance).warnings
+        return (self.labelled.provenance() if self.labelled.prepared else self.provenance).warnings
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -77,7 +77,7 @@ class Labels:
 
     def summary(self) -> str:
         """Each segment with its volume in mL."""
-        return self.visit.labels.summary()
+        return self.labelled.labels.summary()
 
     def save(self, path: Destination, overwrite: bool = False, source: PathLike | None = None) -> None:
         """Write the label map with its names, provenance and warnings.
@@ -92,9 +92,9 @@ class Labels:
             For DICOM SEG, the series that was segmented. By default that of the scans.
         """
         series = optional_path(source) or reference_path(self.files)
-        output = label_files.output_for(self.visit.labels, Output.of(path, overwrite, self.inputs))
+        output = label_files.output_for(self.labelled.labels, Output.of(path, overwrite, self.inputs))
         destination = LabelDestination.checked(output, series)
-        destination.write(self.visit.labels, self.visit.checks)
+        destination.write(self.labelled.labels, self.labelled.checks)
 
     @one_blas_thread()
     def save_rtstruct(
@@ -132,7 +132,9 @@ class Labels:
         from GliomaLib.workflows.planning import write_structure_set
 
         series = optional_path(source) or reference_path(self.files)
-        return write_structure_set(self.visit, Output.of(path, overwrite, self.inputs), series, mm, progress=progress)
+        return write_structure_set(
+            self.labelled, Output.of(path, overwrite, self.inputs), series, mm, progress=progress
+        )
 
     def with_cavity(self, path: PathLike, cavity: Named = ()) -> "Labels":
         """With a resection cavity taken out of the tumour.
@@ -149,7 +151,7 @@ class Labels:
         Labels
         """
         mask = label_files.read_cavity(as_path(path), label_names({"cavity": cavity}))
-        return self.like(self.visit.labels.with_cavity(mask, self.visit.scans.values()))
+        return self.like(self.labelled.labels.with_cavity(mask, self.labelled.scans.values()))
 
     def add(self, point: Iterable[float]) -> "Labels":
         """With a missed lesion, or a missed lobe of one, brought in with its parts.
@@ -206,7 +208,7 @@ class Labels:
         """The same voxels, with a record of whether the study is after surgery."""
         from GliomaLib.workflows.correcting import with_operated
 
-        return self.like(with_operated(self.visit.labels, bool(stated(operated))))
+        return self.like(with_operated(self.labelled.labels, bool(stated(operated))))
 
     @one_blas_thread()
     def checked_by(self, name: str) -> "Labels":
@@ -215,9 +217,9 @@ class Labels:
             raise GliomaError(
                 f"Give the checker's name, on one line of up to {_LONGEST_NAME} letters.", ("checked_by",)
             )
-        self.visit.checked_study()
+        self.labelled.checked_study()
         made = replace(self.provenance, checked=True, checked_by=name.strip())
-        return self.like(replace(self.visit.labels, provenance=made))
+        return self.like(replace(self.labelled.labels, provenance=made))
 
     def _clicked(self, action: str, point: Iterable[float] = (), part: str = "") -> "Labels":
         from GliomaLib.workflows.correcting import Action, click_at  # SciPy is slow to import.
@@ -229,22 +231,24 @@ class Labels:
         """After a correction that has been parsed already. Scripts call `add` and its like."""
         from GliomaLib.workflows import correcting
 
-        label_files.check_is_tumour(self.visit.labels, "The label map")
-        study = self.visit.checked_study()
+        label_files.check_is_tumour(self.labelled.labels, "The label map")
+        study = self.labelled.checked_study()
         if study is None:
             raise GliomaError("A correction follows the scans, and these labels have none. Read them with their scans.")
         scans = self.compact or correcting.CompactScans.of(study)
-        labels = correcting.corrected(correcting.with_room(self.visit.labels, study), [correction], scans, self.field)
+        labels = correcting.corrected(
+            correcting.with_room(self.labelled.labels, study), [correction], scans, self.field
+        )
         return replace(self.like(labels), compact=scans)
 
     def like(self, labels: LabelMap) -> "Labels":
         """Other labels on the same scans."""
-        return replace(self, visit=replace(self.visit, labels=labels))
+        return replace(self, labelled=replace(self.labelled, labels=labels))
 
     def __repr__(self) -> str:
         return "\n".join(
             [
-                self.summary() or nothing_found(is_core_only(self.visit.labels)),
+                self.summary() or nothing_found(is_core_only(self.labelled.labels)),
                 f"{self.provenance}.",
                 *warning_lines(self.warnings),
             ]
@@ -255,7 +259,7 @@ class Labels:
         from GliomaLib.reporting.pictures import captioned, png_bytes
         from GliomaLib.reporting.segment_pictures import key_slices
 
-        picture = key_slices(self.visit.labels, self.visit.study() if self.visit.scans else None)
+        picture = key_slices(self.labelled.labels, self.labelled.study() if self.labelled.scans else None)
         for line in warning_lines(self.warnings):
             picture = captioned(picture, line)
         return png_bytes(picture)
@@ -312,10 +316,10 @@ def read_labels(
 
 def with_scans(labels: LabelMap, scans: ScansLike | None, brain_mask: Volume | None, checks: bool) -> Labels:
     if scans is None:
-        return Labels(Visit({}, labels, checks=checks))
+        return Labels(LabelledStudy({}, labels, checks=checks))
     files = scan_files(scans, brain_mask)
     read = files.read()
-    return Labels(Visit(read.images, labels, (), read.brain_mask, checks), files)
+    return Labels(LabelledStudy(read.images, labels, (), read.brain_mask, checks), files)
 
 
 def as_labels(
@@ -329,11 +333,11 @@ def as_labels(
     if any(named.values()):
         raise GliomaError("These labels have been read already, and have their names. Name values when reading them.")
     if scans is not None:
-        return with_scans(labels.visit.labels, scans, None, checks and labels.visit.checks)
-    return labels if checks else replace(labels, visit=replace(labels.visit, checks=False))
+        return with_scans(labels.labelled.labels, scans, None, checks and labels.labelled.checks)
+    return labels if checks else replace(labels, labelled=replace(labels.labelled, checks=False))
 
 
 def as_tumour(labels: Labels | Volume) -> Labels:
     found = labels if isinstance(labels, Labels) else read_labels(labels)
-    label_files.check_is_tumour(found.visit.labels, "The label map")
+    label_files.check_is_tumour(found.labelled.labels, "The label map")
     return found

@@ -14,7 +14,7 @@ from GliomaLib.imaging.outputs import Destination
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.measures.measurement import Lesion, Region
 from GliomaLib.reporting.tables import lesion_rows, volume_rows
-from GliomaLib.workflows.measuring import Findings, measure_visit
+from GliomaLib.workflows.measuring import Findings, measure_study
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,4 +98,4 @@ def measure(labels: Labels | Volume, scan: Volume | None = None, *, checks: bool
     if isinstance(source, Path) and is_case_folder(source):
         case, source = source, None
     image = read_volume(source, "The scan") if isinstance(source, Path) else source
-    return Measured(measure_visit(as_tumour(as_labels(labels, Role.WHOLE, case, checks, names)).visit, image))
+    return Measured(measure_study(as_tumour(as_labels(labels, Role.WHOLE, case, checks, names)).labelled, image))

@@ -55,10 +55,10 @@ def report(
     -------
     Report
     """
-    visit = as_tumour(labels).visit
+    labelled = as_tumour(labels).labelled
     if growth is None or isinstance(growth, bool):
-        return Report(*make_report(visit, growth, identifier, progress))
+        return Report(*make_report(labelled, growth, identifier, progress))
     if isinstance(growth, GrowthPrediction):
         growth = growth.labels()
-    shown = ShownGrowth.of((growth if isinstance(growth, Labels) else read_labels(growth)).visit.labels, visit)
-    return Report(*make_report(visit, shown, identifier, progress))
+    shown = ShownGrowth.of((growth if isinstance(growth, Labels) else read_labels(growth)).labelled.labels, labelled)
+    return Report(*make_report(labelled, shown, identifier, progress))

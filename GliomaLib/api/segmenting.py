@@ -25,8 +25,8 @@ from GliomaLib.imaging.label_files import write_image
 from GliomaLib.imaging.outputs import Destination, Output
 from GliomaLib.segmentation.field import TumourField
 from GliomaLib.segmentation.relabeling import check_theta
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
-from GliomaLib.workflows.visits import Visit
 
 if TYPE_CHECKING:
     from GliomaLib.api.tables import Table
@@ -84,8 +84,8 @@ class Segmentation:
         -------
         Labels
         """
-        visit = Visit(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
-        return Labels(replace(visit, prepared=self.study, belongs=True), self.files, self.field.probability)
+        labelled = LabelledStudy(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
+        return Labels(replace(labelled, prepared=self.study, belongs=True), self.files, self.field.probability)
 
     def save(self, path: Destination, overwrite: bool = False) -> None:
         """Write the label map at the default θ, as `Labels.save` does."""

@@ -47,5 +47,5 @@ def applied(arguments: argparse.Namespace, labels: "Labels") -> "Labels":
     """It prints what each correction did, since one may do little."""
     for number, click in enumerate(arguments.corrections or (), 1):
         before, labels = labels, labels.corrected(click) if click else labels.non_enhancing()
-        print(f"Correction {number} changed {labels.visit.labels.ml_unlike(before.visit.labels):.2f} mL.")
+        print(f"Correction {number} changed {labels.labelled.labels.ml_unlike(before.labelled.labels):.2f} mL.")
     return labels

@@ -22,7 +22,7 @@ _ONE_SLICE, _NOT_ENHANCING, _SMALL = "on one slice", "not enhancing", f"a diamet
 _POINTS_PER_PIECE = 5000
 _MARGIN_VOXELS = 4  # Around a piece: room to smooth it, and to see a cavity beside it
 
-Correction = tuple[Line, Line]
+DrawnDiameters = tuple[Line, Line]
 """A user's own longest and perpendicular diameters. They replace those of the lesion that they lie in."""
 
 
@@ -104,7 +104,7 @@ def lesions_of(labels: LabelMap, midline: Midline | None, on_flair: bool) -> lis
     return sorted(lesions, key=lambda lesion: (not lesion.measurable, -lesion.product))
 
 
-def with_corrections(lesions: Sequence[Lesion], corrections: Sequence[Correction]) -> list[Lesion]:
+def with_corrections(lesions: Sequence[Lesion], corrections: Sequence[DrawnDiameters]) -> list[Lesion]:
     """With the user's own diameters, which in a rim mark a nodule. Lesions keep their order, and so their numbers."""
     lesions = list(lesions)
     for lines in corrections if lesions else ():

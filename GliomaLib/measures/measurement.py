@@ -11,11 +11,11 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.extent import enhances, is_core_only, is_flair_after_resection
-from GliomaLib.measures.lesions import Correction, Lesion, Region, lesions_of, regions_of, with_corrections
+from GliomaLib.measures.lesions import DrawnDiameters, Lesion, Region, lesions_of, regions_of, with_corrections
 from GliomaLib.measures.location import location_json
 
 __all__ = [
-    "Correction",
+    "DrawnDiameters",
     "Lesion",
     "Measurements",
     "Region",
@@ -51,7 +51,7 @@ class Measurements:
         """About the sizes themselves."""
         return _size_warnings(self.volumes, self.enhances)
 
-    def corrected(self, corrections: Sequence[Correction]) -> "Measurements":
+    def corrected(self, corrections: Sequence[DrawnDiameters]) -> "Measurements":
         """With the user's own diameters. Lesions keep their order, and so their numbers."""
         return replace(self, lesions=with_corrections(self.lesions, corrections)) if self.lesions else self
 
@@ -82,7 +82,9 @@ class Measurements:
         }
 
 
-def measure(labels: LabelMap, midline: Midline | None = None, corrections: Sequence[Correction] = ()) -> Measurements:
+def measure(
+    labels: LabelMap, midline: Midline | None = None, corrections: Sequence[DrawnDiameters] = ()
+) -> Measurements:
     """Measure a tumour's volumes, and each lesion's RANO diameters in the patient's axial planes.
 
     A tumour that does not enhance, or whose map has no parts, is measured across its whole T2/FLAIR extent.

@@ -13,6 +13,8 @@ from GliomaLib.simulation.tissue import (
     replace_core_by_oedema,
 )
 
+_DARKEST_SURROUNDINGS = -0.4  # Or a wall in dark oedema would count as enhancing at the brightness of plain brain.
+
 
 def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
     """Hollow a tumour out, or let a cyst bulge from it. The fluid is core. Returns its fraction of each voxel.
@@ -78,6 +80,7 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
         levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
     outside = (nearness > 0.01) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing < 0.1)
     around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
+    around = max(around, _DARKEST_SURROUNDINGS)
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
         brightness = around + np.float32(np.exp(random.uniform(0.2, 1.7))) * np.exp(0.3 * tissue.field(random, 10))

@@ -11,9 +11,9 @@ from GliomaLib.reporting.pictures import captioned, save_picture
 from GliomaLib.reporting.segment_pictures import key_slices
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.growing import GrowthInputs, predict_growth
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.report import ShownGrowth, write_report
 from GliomaLib.workflows.segmenting import segment_with_study
-from GliomaLib.workflows.visits import Visit
 
 GROWTH_VOXELS = 30_000
 SYNTHETIC = "Synthetic phantom, not a patient"
@@ -29,14 +29,14 @@ def run_demo(out: Output, progress: Progress = quiet) -> LabelMap:
     in_threads(lambda name: write_image(scans[name], phantom[name]), scans)
 
     field, study = segment_with_study(scans, progress=span(progress, 0.15, 0.5))
-    visit = Visit(scans, field.labels(), prepared=study, belongs=True)
-    write_labels(visit.labels, segmentation)
-    save_picture(captioned(key_slices(visit.labels, study), SYNTHETIC), picture)
+    labelled = LabelledStudy(scans, field.labels(), prepared=study, belongs=True)
+    write_labels(labelled.labels, segmentation)
+    save_picture(captioned(key_slices(labelled.labels, study), SYNTHETIC), picture)
 
-    inputs = GrowthInputs.of(visit)
+    inputs = GrowthInputs.of(labelled)
     result = predict_growth(inputs, GROWTH_VOXELS, progress=span(progress, 0.5, 0.7), keep_patient=True)
     assert result.patient is not None
     write_labels(grown := result.growth.labels(), prediction)
     save_animation(result.patient, result.growth, animation, SYNTHETIC)
-    write_report(report, visit, ShownGrowth(inputs, grown), SYNTHETIC, span(progress, 0.8, 1))
-    return visit.labels
+    write_report(report, labelled, ShownGrowth(inputs, grown), SYNTHETIC, span(progress, 0.8, 1))
+    return labelled.labels

@@ -26,7 +26,7 @@ from GliomaLib.growth.patient import Patient, as_grown
 from GliomaLib.growth.result import Growth
 from GliomaLib.growth.rules.ctv import CTV, PROPOSAL, CtvGrowth
 from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 _LESION_ROLES = (*TUMOUR_ROLES, Role.GIVEN, Role.CAVITY)
 _NO_ANATOMY = Caveat(
@@ -51,18 +51,18 @@ class GrowthInputs:
     belongs: bool = False
 
     @classmethod
-    def of(cls, visit: Visit) -> "GrowthInputs":
+    def of(cls, labelled: LabelledStudy) -> "GrowthInputs":
         return cls(
-            visit.labels,
-            visit.scans,
-            brain_mask=visit.brain_mask,
-            checks=visit.checks,
-            prepared=visit.prepared,
-            belongs=visit.belongs,
+            labelled.labels,
+            labelled.scans,
+            brain_mask=labelled.brain_mask,
+            checks=labelled.checks,
+            prepared=labelled.prepared,
+            belongs=labelled.belongs,
         )
 
-    def visit(self) -> Visit:
-        return Visit(self.scans, self.labels, (), self.brain_mask, self.checks, self.prepared, self.belongs)
+    def labelled(self) -> LabelledStudy:
+        return LabelledStudy(self.scans, self.labels, (), self.brain_mask, self.checks, self.prepared, self.belongs)
 
 
 def prepare_patient(inputs: GrowthInputs, progress: Progress = quiet, with_cavity: bool = False) -> Patient:
@@ -72,7 +72,7 @@ def prepare_patient(inputs: GrowthInputs, progress: Progress = quiet, with_cavit
     tissues = None
     if inputs.tissue_volumes:
         tissues = TissueMaps.from_volumes(inputs.tissue_volumes, inputs.tissue_order, inputs.checks)
-    study = inputs.visit().checked_study(span(progress, 0, 0.5), "The tumour's label map")
+    study = inputs.labelled().checked_study(span(progress, 0, 0.5), "The tumour's label map")
     progress(0.5, "Finding the falx and the tentorium")
     if study is not None:
         tissues, dura = _from_scans(study, labels, tissues)

@@ -16,7 +16,7 @@ from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.follow_up.comparing import Comparison, compare_visits
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 from GliomaLib.workflows.growth_pairs import add_pair, check_can_add_pair
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 
 def score_models(patient: Patient, later: LabelMap, model_file: Path | None = None, progress: Progress = quiet) -> Rows:
@@ -40,12 +40,14 @@ def score_models(patient: Patient, later: LabelMap, model_file: Path | None = No
     return rows
 
 
-def _aligned_pair(inputs: GrowthInputs, later: Visit | Comparison, progress: Progress) -> tuple[Patient, LabelMap]:
+def _aligned_pair(
+    inputs: GrowthInputs, later: LabelledStudy | Comparison, progress: Progress
+) -> tuple[Patient, LabelMap]:
     if not inputs.scans:
         raise GliomaError("The earlier study's scans are needed to register the later one. Choose its T1.")
     patient = prepare_patient(inputs, span(progress, 0, 0.5))
-    if isinstance(later, Visit):
-        earlier = replace(inputs.visit(), prepared=patient.study, belongs=True)
+    if isinstance(later, LabelledStudy):
+        earlier = replace(inputs.labelled(), prepared=patient.study, belongs=True)
         later = compare_visits(earlier, later, span(progress, 0.5, 1))
     if not later.assessable:
         raise GliomaError(f"{later.warnings[0]} Use visits whose scans cover the tumour.")
@@ -53,7 +55,7 @@ def _aligned_pair(inputs: GrowthInputs, later: Visit | Comparison, progress: Pro
 
 
 def score_against_visit(
-    inputs: GrowthInputs, later: Visit | Comparison, model_file: Path | None = None, progress: Progress = quiet
+    inputs: GrowthInputs, later: LabelledStudy | Comparison, model_file: Path | None = None, progress: Progress = quiet
 ) -> Rows:
     """`later` may be a comparison of the two visits, which saves registering them again."""
     return score_models(*_aligned_pair(inputs, later, span(progress, 0, 0.6)), model_file, span(progress, 0.6, 1))
@@ -61,7 +63,7 @@ def score_against_visit(
 
 def add_visits_to_table(
     inputs: GrowthInputs,
-    later: Visit | Comparison,
+    later: LabelledStudy | Comparison,
     table: Path,
     patient_id: str,
     confirmed: bool,

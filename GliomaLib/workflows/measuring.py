@@ -25,7 +25,7 @@ from GliomaLib.preparation.contrast_check import describe, shipped_classifier
 from GliomaLib.preparation.label_check import check_labels_fit_lone_scan, check_labels_in_head
 from GliomaLib.preparation.lone_scan import midline_of_scan
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 Piece = TypeVar("Piece", Lesion, Region)
 
@@ -68,29 +68,29 @@ class Findings:
         }
 
 
-def measure_visit(visit: Visit, scan: sitk.Image | None = None, progress: Progress = quiet) -> Findings:
+def measure_study(labelled: LabelledStudy, scan: sitk.Image | None = None, progress: Progress = quiet) -> Findings:
     """The location comes from the visit's scans, or without any from one `scan` of whatever contrast."""
-    study, labels = visit.checked_study(span(progress, 0, 0.7)), visit.labels
+    study, labels = labelled.checked_study(span(progress, 0, 0.7)), labelled.labels
     if study is None and scan is not None:
         labels = labels.placed_on([scan])
-        if visit.checks:
+        if labelled.checks:
             check_labels_in_head(labels, scan, "The segmentation")
         with suppress(GliomaError):  # No brain was found, and the head's symmetry must tell the side.
             study = study_of_scan(scan, span(progress, 0, 0.7))
-        if study and visit.checks and not visit.belongs:
+        if study and labelled.checks and not labelled.belongs:
             check_labels_fit_lone_scan(labels, study, "The segmentation")
     progress(0.7, "Measuring")
     labels = labels.cropped()
     with ThreadPoolExecutor(1) as pool:
         placing = pool.submit(_anatomy, study, labels.cropped())  # A copy, since threads share no image
-        measurements = measure(labels, None, visit.corrections)
-    provenance = visit.provenance().warned(measurements.warnings)
+        measurements = measure(labels, None, labelled.corrections)
+    provenance = labelled.provenance().warned(measurements.warnings)
     if anatomy := placing.result():
         return _located(measurements, labels, anatomy, provenance)
     if study is None and scan is None:
         return Findings(measurements, provenance)
     midline = midline_of_scan(scan) if study is None else midline_of(study)
-    return Findings(measure(labels, midline, visit.corrections), provenance.warned([_NO_LOCATION]))
+    return Findings(measure(labels, midline, labelled.corrections), provenance.warned([_NO_LOCATION]))
 
 
 def _anatomy(study: Study | None, labels: LabelMap) -> Anatomy | None:

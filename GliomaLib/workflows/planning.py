@@ -26,8 +26,8 @@ from GliomaLib.measures.measurement import label_warnings
 from GliomaLib.reporting.text import warning_lines
 from GliomaLib.workflows.exporting import dicom_algorithm, moved, on_source
 from GliomaLib.workflows.growing import GrowthInputs, propose_ctv
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.measuring import study_of_scan
-from GliomaLib.workflows.visits import Visit
 
 _GTV_COLOUR = (255, 0, 160)  # Apart from the enhancing tumour's red, which it often follows
 _TARGET_ROLES = (Role.GIVEN, Role.CAVITY, Role.CTV_MARGIN)
@@ -57,7 +57,7 @@ class StructureSet:
 
 
 def write_structure_set(
-    visit: Visit,
+    labelled: LabelledStudy,
     output: Output,
     source: Path | None,
     mm: float | None = None,
@@ -68,7 +68,7 @@ def write_structure_set(
 
     Parameters
     ----------
-    visit : Visit
+    labelled : LabelledStudy
         With a segmentation, or with a CTV that was drawn already. Without scans, the series itself bounds the CTV.
     output : Output
     source : Path
@@ -78,14 +78,14 @@ def write_structure_set(
     to_series : ndarray of shape (4, 4), optional
         Takes the visit's points to the series', if the visit has been moved.
     """
-    _check_request(visit.labels, mm)
-    output, series = on_source(output_for(visit.labels, output).checked(".dcm"), source, "RTSTRUCT")
-    labels = moved(visit.labels, to_series)
-    structures, made = _segments(labels, series, visit.checks), labels.provenance.warned(label_warnings(labels))
+    _check_request(labelled.labels, mm)
+    output, series = on_source(output_for(labelled.labels, output).checked(".dcm"), source, "RTSTRUCT")
+    labels = moved(labelled.labels, to_series)
+    structures, made = _segments(labels, series, labelled.checks), labels.provenance.warned(label_warnings(labels))
     if (gtv := gtv_mask(labels)).any():
         structures.append(_gtv(labels, gtv, series))
     try:
-        ctv = moved(_ctv_of(visit, series, mm, span(progress, 0, 0.9)), to_series)
+        ctv = moved(_ctv_of(labelled, series, mm, span(progress, 0, 0.9)), to_series)
     except GliomaError as error:
         if mm is not None:
             raise
@@ -145,21 +145,21 @@ def _gtv(labels: LabelMap, gtv: np.ndarray, series: SourceSeries) -> Structure:
     return Structure("GTV", mask, _GTV_COLOUR, dicom_algorithm(labels.provenance), "GTV", " + ".join(titles))
 
 
-def _ctv_of(visit: Visit, series: SourceSeries, mm: float | None, progress: Progress) -> LabelMap:
-    if visit.labels.has_role(Role.CTV_MARGIN):
-        return visit.labels
-    if not visit.scans:
-        visit = _with_series(visit, series, span(progress, 0, 0.3))
-    return propose_ctv(GrowthInputs.of(visit), STANDARD_MARGIN_MM if mm is None else mm, span(progress, 0.3, 1))
+def _ctv_of(labelled: LabelledStudy, series: SourceSeries, mm: float | None, progress: Progress) -> LabelMap:
+    if labelled.labels.has_role(Role.CTV_MARGIN):
+        return labelled.labels
+    if not labelled.scans:
+        labelled = _with_series(labelled, series, span(progress, 0, 0.3))
+    return propose_ctv(GrowthInputs.of(labelled), STANDARD_MARGIN_MM if mm is None else mm, span(progress, 0.3, 1))
 
 
-def _with_series(visit: Visit, series: SourceSeries, progress: Progress) -> Visit:
+def _with_series(labelled: LabelledStudy, series: SourceSeries, progress: Progress) -> LabelledStudy:
     """With the series as its only scan, under the contrast that its tags name, or else that it looks like."""
     scan = read_series(series.series, "The source series")
     if contrast := series.series.description.contrast:
-        return replace(visit, scans={contrast: scan})
+        return replace(labelled, scans={contrast: scan})
     study = study_of_scan(scan, progress)
-    return replace(visit, scans=dict.fromkeys(study.channels, scan), prepared=study)
+    return replace(labelled, scans=dict.fromkeys(study.channels, scan), prepared=study)
 
 
 def _ctv(ctv: LabelMap, series: SourceSeries) -> Structure:

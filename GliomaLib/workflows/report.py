@@ -18,8 +18,8 @@ from GliomaLib.imaging.outputs import Output
 from GliomaLib.reporting import sections
 from GliomaLib.reporting.page import page, sheet
 from GliomaLib.workflows.growing import GrowthInputs, annotated, prepare_patient
-from GliomaLib.workflows.measuring import measure_visit
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
+from GliomaLib.workflows.measuring import measure_study
 
 REPORT_SUFFIXES = (".html", ".htm")
 _NO_GROWTH = Caveat("no-growth", "Growth was asked for and is not shown, since there is no tumour to grow from.")
@@ -33,43 +33,43 @@ class ShownGrowth:
     labels: LabelMap
 
     @classmethod
-    def of(cls, prediction: LabelMap, visit: Visit) -> "ShownGrowth":
+    def of(cls, prediction: LabelMap, labelled: LabelledStudy) -> "ShownGrowth":
         """For a prediction that is said to be of this visit's tumour."""
         if not any(map(prediction.has_role, ADDED_ROLES)):
             raise GliomaError(
                 "The map given as growth is no growth prediction. Give one that Glioma wrote.", ("growth",)
             )
-        if visit.checks:
-            check_prediction_fits(prediction, visit.labels)
-        return cls(replace(GrowthInputs.of(visit), labels=prediction, belongs=True), prediction)
+        if labelled.checks:
+            check_prediction_fits(prediction, labelled.labels)
+        return cls(replace(GrowthInputs.of(labelled), labels=prediction, belongs=True), prediction)
 
 
 def report_html(
-    visit: Visit, growth: ShownGrowth | bool | None = None, identifier: str = "", progress: Progress = quiet
+    labelled: LabelledStudy, growth: ShownGrowth | bool | None = None, identifier: str = "", progress: Progress = quiet
 ) -> str:
     """The page of `make_report`."""
-    return make_report(visit, growth, identifier, progress)[0]
+    return make_report(labelled, growth, identifier, progress)[0]
 
 
 def make_report(
-    visit: Visit, growth: ShownGrowth | bool | None, identifier: str, progress: Progress = quiet
+    labelled: LabelledStudy, growth: ShownGrowth | bool | None, identifier: str, progress: Progress = quiet
 ) -> tuple[str, tuple[Caveat, ...]]:
     """One self-contained page, and its warnings.
 
     It shows growth only if asked: True is CDM at the volume of the 15 mm margin.
     Nothing identifies the patient but `identifier`: no file or node name is printed, and pictures show the brain alone.
     """
-    if visit.labels.has_role(Role.GIVEN):  # A tumour that was drawn only to be grown, and has no parts
-        roles = visit.labels.roles | {
-            value: Role.WHOLE for value, role in visit.labels.roles.items() if role is Role.GIVEN
+    if labelled.labels.has_role(Role.GIVEN):  # A tumour that was drawn only to be grown, and has no parts
+        roles = labelled.labels.roles | {
+            value: Role.WHOLE for value, role in labelled.labels.roles.items() if role is Role.GIVEN
         }
-        visit = replace(visit, labels=replace(visit.labels, roles=roles))
-    findings = measure_visit(visit, progress=span(progress, 0, 0.5))
+        labelled = replace(labelled, labels=replace(labelled.labels, roles=roles))
+    findings = measure_study(labelled, progress=span(progress, 0, 0.5))
     made = {"Segmentation": findings.provenance}
-    shown = visit.labels.cropped(), findings.measurements, visit.prepared
+    shown = labelled.labels.cropped(), findings.measurements, labelled.prepared
     overview, *parts = in_threads(lambda draw: draw(*shown), (sections.overview, sections.all_slices))
-    if growth and (isinstance(growth, ShownGrowth) or growing_mask(as_grown(visit.labels)).any()):
-        section, made["Growth"] = _growth_section(visit, growth, span(progress, 0.6, 0.9))
+    if growth and (isinstance(growth, ShownGrowth) or growing_mask(as_grown(labelled.labels)).any()):
+        section, made["Growth"] = _growth_section(labelled, growth, span(progress, 0.6, 0.9))
         parts.append(section)
     elif growth:
         made["Segmentation"] = findings.provenance.warned([_NO_GROWTH])
@@ -77,15 +77,15 @@ def make_report(
     caveats = tuple(dict.fromkeys(warning for each in made.values() for warning in each.warnings))
     first = sections.findings(findings.summary, findings.measurements, findings.provenance, caveats)
     first = sheet(first, overview)
-    last = sections.provenance(made, visit.scans, visit.prepared)
+    last = sections.provenance(made, labelled.scans, labelled.prepared)
     return page("Glioma report", identifier, [first, *parts, last]), caveats
 
 
-def _growth_section(visit: Visit, growth: ShownGrowth | bool, progress: Progress) -> tuple[str, Provenance]:
+def _growth_section(labelled: LabelledStudy, growth: ShownGrowth | bool, progress: Progress) -> tuple[str, Provenance]:
     given = growth if isinstance(growth, ShownGrowth) else None
-    inputs = replace(given.inputs, prepared=visit.prepared) if given else GrowthInputs.of(visit)
+    inputs = replace(given.inputs, prepared=labelled.prepared) if given else GrowthInputs.of(labelled)
     if given and given.labels.has_role(Role.CTV_MARGIN):
-        return sections.ctv(given.labels, visit.prepared), given.labels.provenance
+        return sections.ctv(given.labels, labelled.prepared), given.labels.provenance
     patient = prepare_patient(inputs, progress)
     margin = standard_margin(patient)
     if given:
@@ -97,6 +97,10 @@ def _growth_section(visit: Visit, growth: ShownGrowth | bool, progress: Progress
 
 
 def write_report(
-    output: Output, visit: Visit, growth: ShownGrowth | bool | None, identifier: str, progress: Progress = quiet
+    output: Output,
+    labelled: LabelledStudy,
+    growth: ShownGrowth | bool | None,
+    identifier: str,
+    progress: Progress = quiet,
 ) -> None:
-    output.checked(*REPORT_SUFFIXES).write_text(report_html(visit, growth, identifier, progress))
+    output.checked(*REPORT_SUFFIXES).write_text(report_html(labelled, growth, identifier, progress))

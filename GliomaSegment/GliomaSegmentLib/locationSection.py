@@ -10,7 +10,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Job
 from GliomaSlicerLib.panel import Panel, Section
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import shownScan
+from GliomaSlicerLib.studies import shownScan
 
 REST_MS = 1000  # Longer than the pauses within a drag or between strokes
 _USUAL_LINES = 4

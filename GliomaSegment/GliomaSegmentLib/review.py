@@ -12,7 +12,7 @@ from GliomaSlicerLib.alignedScans import hasScans
 from GliomaSlicerLib.geometry import Node, linearParent, underParent
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.segments import eraseFrom, segmentRoles
-from GliomaSlicerLib.visits import shownScan
+from GliomaSlicerLib.studies import shownScan
 
 
 def piecesOf(node: Node, labels: LabelMap) -> list[Piece]:

@@ -19,7 +19,7 @@ from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel, Section
 from GliomaSlicerLib.segments import segmentVolumes
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import shownScan, tumourLabels
+from GliomaSlicerLib.studies import shownScan, tumourLabels
 
 _MOST_PIECES_LISTED = 50
 _SAME_PLACE_MM = 10.0

@@ -19,7 +19,7 @@ from GliomaLib.imaging.tables import read_table
 from GliomaLib.workflows.cohort import one_case, running
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
 from support.clinic import SERIES_TAGS, write_series
-from support.cohorts import measure_visit, review_picture
+from support.cohorts import measure_study, review_picture
 from support.data import ROOT
 from support.label_maps import WARNING
 
@@ -79,8 +79,8 @@ def run(glioma, small, tmp_path, monkeypatch):
         shutil.copy(FORMAT_1 / "flair.nii.gz", tmp_path / "cases" / case)
     calls = []
     monkeypatch.setattr(one_case, "segment_with_study", lambda *_: calls.append(1) or small[1])
-    monkeypatch.setattr("GliomaLib.workflows.visits.prepare_study", lambda *_: small[1][1])
-    monkeypatch.setattr(one_case, "measure_visit", measure_visit)
+    monkeypatch.setattr("GliomaLib.workflows.labelled_study.prepare_study", lambda *_: small[1][1])
+    monkeypatch.setattr(one_case, "measure_study", measure_study)
     monkeypatch.setattr(one_case, "review_picture", review_picture)
     monkeypatch.setattr(SegmentOptions, "model", lambda _: SimpleNamespace(method="context"))
 

@@ -35,10 +35,10 @@ def test_the_command_gives_the_voxels_of_the_api(segment, result, tmp_path):
     steps.append(steps[-1].non_enhancing())
     assert len({sitk.Hash(step.image) for step in steps}) == 5
     written = api.read_labels(tmp_path / "seg.nii.gz")
-    assert written.visit.labels.same_voxels(steps[-1].visit.labels)
-    assert written.visit.labels.grid.matches(result.field.grid)
+    assert written.labelled.labels.same_voxels(steps[-1].labelled.labels)
+    assert written.labelled.labels.grid.matches(result.field.grid)
     assert (
-        written.visit.labels.values == [1, 2, 4]
+        written.labelled.labels.values == [1, 2, 4]
         and written.image[written.image.TransformPhysicalPointToIndex((30, -8, 22))] == 4
     )
     assert written.provenance.origin == "corrected" and steps[0].provenance.origin == "automatic"
@@ -75,7 +75,7 @@ def test_correct_applies_clicks_to_a_saved_map_and_records_who_checked_it(glioma
     clicks = "--mark=oedema:-30,8,22", "--remove=-30,8,40"
     printed = glioma(*command, *clicks, "--not-operated", "--checked-by", "Müller <MD>", "--out", out).out
     written, expected = api.read_labels(out, phantom_folder), api.read_labels(saved, phantom_folder)
-    assert written.visit.labels.same_voxels(expected.mark("oedema", CENTRE).remove(RIM).visit.labels)
+    assert written.labelled.labels.same_voxels(expected.mark("oedema", CENTRE).remove(RIM).labelled.labels)
     made = written.provenance
     assert (made.origin, made.checked, made.checked_by, made.operated) == ("corrected", True, "Müller <MD>", False)
     assert "checked by Müller <MD>" in printed and "Müller &lt;MD&gt; has checked" in api.report(written).html
@@ -84,7 +84,7 @@ def test_correct_applies_clicks_to_a_saved_map_and_records_who_checked_it(glioma
     glioma(*command, "--checked-by", "AB", "--out", tmp_path / "accepted.nii.gz")
     accepted = api.read_labels(tmp_path / "accepted.nii.gz")
     assert (accepted.provenance.origin, accepted.provenance.checked) == ("automatic", True)
-    assert accepted.visit.labels.same_voxels(expected.visit.labels)
+    assert accepted.labelled.labels.same_voxels(expected.labelled.labels)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_correct_refuses_and_writes_nothing(glioma, phantom_folder, tmp_path, mo
 
 def test_a_stray_add_in_a_real_brain_stays_small():
     labels = api.segment(check_case("BraTS2021_00495")).labels()
-    before, after = (each.visit.labels.mask(*TUMOUR_ROLES).sum() for each in (labels, labels.add((-132, 82, 35))))
+    before, after = (each.labelled.labels.mask(*TUMOUR_ROLES).sum() for each in (labels, labels.add((-132, 82, 35))))
     assert 0 < after - before < 2000
 
 
@@ -114,7 +114,7 @@ def test_a_cropped_file_grows_to_hold_a_correction(result, phantom_folder, phant
     half = phantom.truth.cropped().image
     half = half[: half.GetSize()[0] // 2]
     labels = api.read_labels(half, phantom_folder, necrosis=1, oedema=2, enhancing=3).add((-42, 8, 22))
-    truth = phantom.truth.on(labels.visit.labels.grid)
+    truth = phantom.truth.on(labels.labelled.labels.grid)
     assert dice(sitk.GetArrayFromImage(labels.image) > 0, truth.mask(*TUMOUR_ROLES)) > 0.85
     with pytest.raises(api.GliomaError, match="with their scans"):
         api.read_labels(half, necrosis=1, oedema=2, enhancing=3).remove(CENTRE)
@@ -122,7 +122,7 @@ def test_a_cropped_file_grows_to_hold_a_correction(result, phantom_folder, phant
 
 def test_a_real_tumour_that_does_not_enhance_gets_a_core():
     case = check_case("BraTS2021_01484")
-    labels = api.segment(case).labels().non_enhancing().visit.labels
+    labels = api.segment(case).labels().non_enhancing().labelled.labels
     truth = read_truth(case / "seg.nii.gz", {Role.NECROSIS: [1], Role.OEDEMA: [2], Role.ENHANCING: [4]})
     assert not labels.mask(Role.ENHANCING).any()
     assert dice(labels.mask(*CORE_ROLES), truth.on(labels.grid).mask(*CORE_ROLES)) >= 0.5

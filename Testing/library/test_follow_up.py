@@ -14,15 +14,15 @@ from GliomaLib.imaging.tables import read_table
 from GliomaLib.simulation.phantom import make_phantom
 from GliomaLib.workflows.follow_up.comparing import compare_visits
 from GliomaLib.workflows.growth_pairs import read_pairs
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
-from GliomaLib.workflows.visits import Visit
 from support.clinic import moved_copies, movement
 from support.data import check_case
 
 
 def segmented(scans):
     field, study = segment_with_study(scans, SegmentOptions("context"))
-    return Visit(scans, field.labels(), prepared=study, belongs=True)
+    return LabelledStudy(scans, field.labels(), prepared=study, belongs=True)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_a_study_against_itself_with_two_contrasts_fewer_does_not_change(glioma,
 def test_another_patient_is_refused(earlier):
     other = read_scans(find_scans(check_case("BraTS2021_00006")))
     with pytest.raises(GliomaError, match="same head"):
-        compare_visits(earlier, Visit(other, earlier.labels, belongs=True))
+        compare_visits(earlier, LabelledStudy(other, earlier.labels, belongs=True))
 
 
 def test_the_command_compares_withholds_the_category_and_builds_a_training_table(glioma, phantom_folder, tmp_path):
@@ -100,6 +100,6 @@ def test_the_command_compares_withholds_the_category_and_builds_a_training_table
 
 def test_a_marked_cavity_is_no_tumour(phantom):
     cavity = LabelMap.from_masks(phantom.truth.grid, {Role.CAVITY: phantom.truth.mask(Role.NECROSIS)})
-    visit = Visit(phantom.scans, phantom.truth)
+    visit = LabelledStudy(phantom.scans, phantom.truth)
     size = compare_visits(visit, replace(visit, labels=phantom.truth.with_cavity(cavity), prepared=visit.study())).size
     assert (size.volumes["necrosis"].later, size.volumes["enhancing"].percent) == (0, pytest.approx(0, abs=1e-6))

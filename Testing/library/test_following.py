@@ -20,7 +20,7 @@ from GliomaLib.workflows.follow_up.burdens import kept_burden
 from GliomaLib.workflows.follow_up.examining import examine
 from GliomaLib.workflows.follow_up.inputs import VisitInput
 from GliomaLib.workflows.follow_up.store import Store
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from support.clinic import write_study
 from support.small_visits import small_visit, without_agent, write_visit
 
@@ -126,7 +126,7 @@ def test_kept_measurements_come_back_whole_and_follow_the_labels():
 
 def inputs(*studies):
     return [
-        replace(VisitInput.of(Visit(study, small_visit(10)[1]), str(number)), labels=None, key=" ".join(study))
+        replace(VisitInput.of(LabelledStudy(study, small_visit(10)[1]), str(number)), labels=None, key=" ".join(study))
         for number, study in enumerate(studies, 1)
     ]
 

@@ -18,8 +18,8 @@ from GliomaLib.measures.location import Location, Share
 from GliomaLib.measures.location_sentence import location_sentence
 from GliomaLib.measures.measurement import Measurements, Region
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.workflows.measuring import measure_visit, study_of_scan
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
+from GliomaLib.workflows.measuring import measure_study, study_of_scan
 from support import landmarks
 from support.data import REAL_HEAD, check_case, need
 from support.small_visits import small_visit
@@ -33,7 +33,7 @@ def colin():
 
 
 def findings_in(study, labels):
-    return measure_visit(Visit({"t1": study.image("t1")}, labels, prepared=study, belongs=True))
+    return measure_study(LabelledStudy({"t1": study.image("t1")}, labels, prepared=study, belongs=True))
 
 
 def nothing(study):
@@ -126,7 +126,7 @@ def test_a_cavity_without_tumour_is_located(colin):
 
 def test_an_image_that_is_no_brain_scan_gives_a_side_and_a_warning_but_no_lobe(colin):
     labels = landmarks.balls(colin.grid, [np.array([30, -40, 20])])
-    findings = measure_visit(Visit({}, labels), colin.grid.image(colin.brain.astype(np.float32)))
+    findings = measure_study(LabelledStudy({}, labels), colin.grid.image(colin.brain.astype(np.float32)))
     (lesion,) = findings.measurements.lesions
     assert (lesion.side, lesion.location, findings.summary, findings.midline_shift_mm) == ("left", None, "", None)
     assert [warning.code for warning in findings.provenance.warnings] == ["no-location"]
@@ -134,14 +134,16 @@ def test_an_image_that_is_no_brain_scan_gives_a_side_and_a_warning_but_no_lobe(c
 
 def test_the_atlas_is_not_believed_on_a_brain_of_a_quarter_the_size():
     scans, labels = small_visit(10)
-    found = measure_visit(Visit(scans, labels, checks=False))
+    found = measure_study(LabelledStudy(scans, labels, checks=False))
     assert "no-location" in [warning.code for warning in found.provenance.warnings]
     assert found.measurements.regions[0].side == "left"
 
 
 def test_without_a_scan_the_location_is_unknown():
     grid = Grid((20, 20, 20), np.zeros(3), np.eye(3))
-    found = measure_visit(Visit({}, LabelMap.from_masks(grid, {Role.ENHANCING: np.ones(grid.shape, bool)}))).as_json()
+    found = measure_study(
+        LabelledStudy({}, LabelMap.from_masks(grid, {Role.ENHANCING: np.ones(grid.shape, bool)}))
+    ).as_json()
     assert (found["summary"], found["midline_shift_mm"], found["lesions"][0]["location"]) == (None, None, None)
     assert not found["warnings"]
 

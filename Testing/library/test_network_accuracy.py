@@ -13,8 +13,8 @@ from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.workflows.follow_up.comparing import compare_visits
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_study, segment_with_study
-from GliomaLib.workflows.visits import Visit
 from support.clinic import movement
 from support.data import DATA, check_case
 from support.grafts import PLACES, brightened, middle_of, pasted
@@ -25,9 +25,9 @@ NON_ENHANCING = "BraTS2021_01484"
 REGIONS = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
 
 
-def visit_of(scans):
+def study_of(scans):
     field, study = segment_with_study(scans)
-    return Visit(scans, field.labels(), prepared=study, belongs=True)
+    return LabelledStudy(scans, field.labels(), prepared=study, belongs=True)
 
 
 @cache
@@ -36,7 +36,7 @@ def measured():
     rows = {}
     for seed, case in enumerate(find_labelled_cases(check_case().parent, table=DATA / "cases.csv")):
         scans, truth = read_scans(find_scans(case.folder)), read_truth(case.folder / "seg.nii.gz", case.names)
-        visit = visit_of(scans)
+        visit = study_of(scans)
         row = {name: dice(visit.labels.mask(*roles), truth.mask(*roles)) for name, roles in REGIONS.items()}
         row["enhancing mL"] = visit.labels.mask(Role.ENHANCING).sum() / 1000
         row["cavity mL"] = visit.labels.mask(Role.CAVITY).sum() / 1000
@@ -54,7 +54,7 @@ def measured():
         grid = visit.labels.grid
         move = movement(np.random.default_rng(seed), grid.centre(), mm=6, degrees=6)
         copy = {name: grid.image(grid.sample(image, transform=move)) for name, image in scans.items()}
-        size = compare_visits(visit, visit_of(copy)).size
+        size = compare_visits(visit, study_of(copy)).size
         for name, change in (size.volumes | {"product": size.product}).items():
             if change and (change.earlier or change.later):
                 row[f"moved {name}"] = np.inf if change.percent is None else abs(change.percent)

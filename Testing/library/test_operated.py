@@ -12,8 +12,8 @@ from GliomaLib.workflows.cohort.reviewing import open_cohort
 from GliomaLib.workflows.follow_up.examining import examine
 from GliomaLib.workflows.follow_up.inputs import VisitInput
 from GliomaLib.workflows.follow_up.store import Store
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions
-from GliomaLib.workflows.visits import Visit
 from support.cohorts import rows_in
 from support.small_visits import small_visit, write_visit
 
@@ -71,7 +71,7 @@ def test_labelled_cases_are_told_by_their_table(case, tmp_path):
 
 def test_every_visit_from_an_operated_one_on_is_operated():
     scans, truth = small_visit(10)
-    untold = replace(VisitInput.of(Visit({"flair": scans["flair"]}, truth), "a"), labels=None)
+    untold = replace(VisitInput.of(LabelledStudy({"flair": scans["flair"]}, truth), "a"), labels=None)
     visits = [untold, replace(untold, options=SegmentOptions(operated=True)), untold]
     assert [each.labels.provenance.operated for each in examine(visits, [0, 0, 0], Store())] == [None, True, True]
 

@@ -15,8 +15,8 @@ from GliomaLib.measures.lesions import regions_of
 from GliomaLib.measures.measurement import measure
 from GliomaLib.reporting.pictures import Viewer
 from GliomaLib.reporting.segment_pictures import bulk_point, key_slices, montage, montage_heights, tumour_layers
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.report import ShownGrowth, report_html
-from GliomaLib.workflows.visits import Visit
 from support.landmarks import balls
 
 GRID = Grid((70, 70, 110), np.zeros(3), np.eye(3))
@@ -31,7 +31,7 @@ def tumour(**parts):
 
 
 def words(labels, growth=None):
-    page = report_html(Visit({}, labels), growth)
+    page = report_html(LabelledStudy({}, labels), growth)
     return unescape(re.sub(r"<[^>]*>", " ", page.partition("</style>")[2]))
 
 
@@ -65,10 +65,10 @@ def test_growth_is_no_forecast_and_stands_beside_the_margin(glioma, phantom_fold
 
 
 def test_a_proposed_target_volume_is_shown_as_such():
-    visit = Visit({}, tumour(enhancing=(40, 10)))
-    masks = {Role.GIVEN: visit.labels.mask(*Role), Role.CTV_MARGIN: tumour(whole=(40, 20)).mask(*Role)}
+    labelled = LabelledStudy({}, tumour(enhancing=(40, 10)))
+    masks = {Role.GIVEN: labelled.labels.mask(*Role), Role.CTV_MARGIN: tumour(whole=(40, 20)).mask(*Role)}
     masks[Role.CTV_MARGIN] &= ~masks[Role.GIVEN]
-    text = words(visit.labels, ShownGrowth.of(LabelMap.from_masks(GRID, masks), visit))
+    text = words(labelled.labels, ShownGrowth.of(LabelMap.from_masks(GRID, masks), labelled))
     assert "33.4 mL with the tumour and cavity" in text and "spread" not in text
 
 
@@ -132,5 +132,5 @@ def test_growth_says_how_much_is_guessed_and_why_it_is_missing():
     added = int(grown.mask(Role.ADDED).sum())
     for stalled_at, guessed in ((added // 4, True), (None, False)):
         made = growth_provenance("cdm", "CDM", added, None, stalled_at)
-        text = words(labels, ShownGrowth.of(replace(grown, provenance=made), Visit({}, labels)))
+        text = words(labels, ShownGrowth.of(replace(grown, provenance=made), LabelledStudy({}, labels)))
         assert ("75% of this region is the model's best guesses" in text) == guessed

@@ -18,7 +18,7 @@ from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.labels.records import Record
 from GliomaLib.imaging.rtstruct.contours import outlines
 from GliomaLib.imaging.rtstruct.writing import Structure, write_rtstruct
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from support.clinic import write_series
 from support.data import check_case
 from support.rtstruct import dciodvfy_errors, read_by_plastimatch
@@ -204,8 +204,8 @@ def test_a_real_case_gets_its_ctv_from_a_series_whose_tags_name_no_contrast(real
     thick = sitk.BinShrink(real_scans["t2"], [1, 1, 4])
     grid, source = Grid.of(thick), tmp_path / "mr"
     write_series(thick, source)
-    truth = read_labels(check_case() / "seg.nii.gz", necrosis=1, oedema=2, enhancing=4).visit.labels.on(grid)
-    written = Labels(Visit({}, truth)).save_rtstruct(tmp_path / "rs.dcm", source=source)
+    truth = read_labels(check_case() / "seg.nii.gz", necrosis=1, oedema=2, enhancing=4).labelled.labels.on(grid)
+    written = Labels(LabelledStudy({}, truth)).save_rtstruct(tmp_path / "rs.dcm", source=source)
     assert [warning.code for warning in written.warnings] == ["ctv-proposal"]
     masks = read_by_plastimatch(tmp_path / "rs.dcm", source, grid)
     assert {name: mask.sum() * grid.voxel_ml for name, mask in masks.items()} == written.volumes

@@ -30,10 +30,10 @@ def result(case):
 
 
 def test_it_gives_the_core_and_no_oedema_at_any_theta(result, phantom):
-    assert dice(result.labels().visit.labels.mask(*CORE_ROLES), phantom.truth.mask(*CORE_ROLES)) > 0.85
+    assert dice(result.labels().labelled.labels.mask(*CORE_ROLES), phantom.truth.mask(*CORE_ROLES)) > 0.85
     for theta in (0, 0.5):
         labels = result.labels(theta)
-        assert labels.names == {1: "necrosis", 3: "enhancing"} and labels.visit.labels.values == [1, 3]
+        assert labels.names == {1: "necrosis", 3: "enhancing"} and labels.labelled.labels.values == [1, 3]
         assert "extent-unknown" in [warning.code for warning in labels.warnings]
 
 
@@ -55,10 +55,10 @@ def test_the_report_names_neither_a_whole_tumour_nor_flair_change(result):
 
 def test_no_click_makes_oedema_but_a_person_may_draw_it(result):
     labels = result.labels()
-    assert labels.add((-30, 8, 40)).non_enhancing().visit.labels.values == [1]
+    assert labels.add((-30, 8, 40)).non_enhancing().labelled.labels.values == [1]
     with pytest.raises(api.GliomaError, match="without FLAIR or T2"):
         labels.mark("oedema", (-30, 8, 22))
-    own = labels.visit.labels
+    own = labels.labelled.labels
     array = sitk.GetArrayFromImage(own.image)
     array[:2, :2, :2] = 2
     drawn = replace(own, image=own.grid.image(array), roles=own.roles | {2: Role.OEDEMA})

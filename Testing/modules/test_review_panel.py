@@ -223,7 +223,7 @@ def load(user, slicer, labels, path):
 
 def test_a_loaded_file_of_ours_keeps_its_record_until_it_is_edited(user, slicer, field, tmp_path):
     from GliomaSlicerLib.segments import tagOf
-    from GliomaSlicerLib.visits import provenanceOf
+    from GliomaSlicerLib.studies import provenanceOf
 
     labels = field.labels()
     labels = replace(labels, provenance=replace(labels.provenance, checked=True))

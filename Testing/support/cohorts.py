@@ -41,8 +41,8 @@ def segment_with_study(scans, options, *_):
     return TumourField(probability, parts, GRID, 0.5, Source("context", tuple(scans)), (), ()), study
 
 
-def measure_visit(visit):
-    return Findings(Measurements(volumes_of(visit.labels), [], None, None), visit.labels.provenance)
+def measure_study(labelled):
+    return Findings(Measurements(volumes_of(labelled.labels), [], None, None), labelled.labels.provenance)
 
 
 def review_picture(labels, *_):
@@ -59,9 +59,9 @@ def without_a_model(monkeypatch):
 
     monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.segment_with_study", counted)
     monkeypatch.setattr("GliomaLib.workflows.cohort.reviewing.segment_with_study", segment_with_study)
-    monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.measure_visit", measure_visit)
+    monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.measure_visit", measure_study)
     monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.review_picture", review_picture)
-    monkeypatch.setattr("GliomaLib.workflows.visits.prepare_study", study_of)
+    monkeypatch.setattr("GliomaLib.workflows.labelled_study.prepare_study", study_of)
     return calls
 
 

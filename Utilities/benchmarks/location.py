@@ -20,8 +20,8 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.volumes import read_volume
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.workflows.measuring import measure_visit
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
+from GliomaLib.workflows.measuring import measure_study
 from support import landmarks
 
 TURNS = ((0, 0, 0), (30, 0, 0), (-30, 10, 0), (0, 20, 30))
@@ -44,7 +44,7 @@ def spots(check, templates):
     for (title, scan, placed, turn), order in zip(scans_with_spots(check, templates), itertools.cycle(ORDERS)):
         scan, moved = landmarks.turned(scan, placed, turn) if any(turn) else (scan, placed)
         scan = sitk.DICOMOrient(scan, order)
-        findings = measure_visit(Visit({}, landmarks.balls(Grid.of(scan), moved.values()), checks=False), scan)
+        findings = measure_study(LabelledStudy({}, landmarks.balls(Grid.of(scan), moved.values()), checks=False), scan)
         wrong = {name: found for name, found in landmarks.places_found(findings, moved).items() if found != name}
         right, total = right + len(moved) - len(wrong), total + len(moved)
         print(title, turn, order, f"shift {findings.shift_to_left_mm}", wrong or "", flush=True)

@@ -25,8 +25,8 @@ from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.workflows.follow_up.comparing import compare_visits
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_with_study
-from GliomaLib.workflows.visits import Visit
 from support.clinic import clinical_study, moved_copies, movement, tumour_free
 
 
@@ -36,7 +36,7 @@ def true_labels(case):
 
 def segmented(scans):
     field, study = segment_with_study(scans)
-    return Visit(scans, field.labels(), prepared=study, belongs=True)
+    return LabelledStudy(scans, field.labels(), prepared=study, belongs=True)
 
 
 def clinic(case, scans, seed):

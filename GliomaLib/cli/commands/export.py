@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         with progress_bar(long=False) as progress:
             written = labels.save_rtstruct(out, source=arguments.source, mm=arguments.mm, progress=progress)
         lines = [repr(written)]
-        if "CTV" in written.volumes and not labels.visit.labels.has_role(Role.CTV_MARGIN):
+        if "CTV" in written.volumes and not labels.labelled.labels.has_role(Role.CTV_MARGIN):
             lines.append("The CTV was drawn anew around the GTV. To keep one of your own, name it with --ctv-labels.")
     else:
         labels.save(out, source=arguments.source)

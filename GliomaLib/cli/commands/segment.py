@@ -39,11 +39,11 @@ def run(arguments: argparse.Namespace) -> None:
     with progress_bar(long=False) as progress:
         result = options.segmented(arguments, files, progress)
     labels = corrections.applied(arguments, result.labels(arguments.theta))
-    if destination.series and not labels.visit.labels.values:
+    if destination.series and not labels.labelled.labels.values:
         out.remove_if_own()
         print("No file was written, because DICOM SEG cannot be empty.")
     else:
-        destination.write(labels.visit.labels, not arguments.skip_checks)
+        destination.write(labels.labelled.labels, not arguments.skip_checks)
     if probability:
         result.save_probability(probability)
     if mask:

@@ -11,7 +11,7 @@ from GliomaLib.anatomy.structures.patient import Anatomy
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.extent import SPECK_ML, enhances
-from GliomaLib.measures.lesions import Correction, Lesion, lesions_of, with_corrections
+from GliomaLib.measures.lesions import DrawnDiameters, Lesion, lesions_of, with_corrections
 from GliomaLib.measures.location import locate
 from GliomaLib.measures.measurement import volumes_of
 
@@ -53,7 +53,7 @@ class Burden:
         return replace(self, enhancing=placed(self.enhancing, CORE_ROLES), extents=placed(self.extents, TUMOUR_ROLES))
 
 
-def burden_of(labels: LabelMap, corrections: Sequence[Correction] = (), midline: Midline | None = None) -> Burden:
+def burden_of(labels: LabelMap, corrections: Sequence[DrawnDiameters] = (), midline: Midline | None = None) -> Burden:
     """Measure a visit for the rules.
 
     Parameters

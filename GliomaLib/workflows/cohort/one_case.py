@@ -16,9 +16,9 @@ from GliomaLib.reporting.cohort.review_picture import review_picture
 from GliomaLib.workflows.cohort.cases import BatchCase
 from GliomaLib.workflows.cohort.receipts import Receipt, contents_of, stamp_of
 from GliomaLib.workflows.cohort.rows import Row, measured_row
-from GliomaLib.workflows.measuring import measure_visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
+from GliomaLib.workflows.measuring import measure_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
-from GliomaLib.workflows.visits import Visit
 
 _JPEG_QUALITY = 80
 _CHANGED = "The label map was changed after it was made, and is measured as it is."
@@ -88,18 +88,22 @@ class CaseFiles:
         return labels
 
     def record(
-        self, visit: Visit, uncertainty: float | None, by_person: bool, near_misses: Sequence[Sequence[float]] = ()
+        self,
+        labelled: LabelledStudy,
+        uncertainty: float | None,
+        by_person: bool,
+        near_misses: Sequence[Sequence[float]] = (),
     ) -> Row:
         """Measure and draw the label map that has been written. The receipt comes last, as it says that all is done."""
         picture, receipt = self.bookkeeping()
-        changed = visit.labels.provenance.origin is not Origin.AUTOMATIC
+        changed = labelled.labels.provenance.origin is not Origin.AUTOMATIC
         remarks = [_CHANGED] if changed else []
-        row = measured_row(self.case, measure_visit(visit), uncertainty, [*remarks, *self.scans.notes])
+        row = measured_row(self.case, measure_study(labelled), uncertainty, [*remarks, *self.scans.notes])
         with picture.draft() as draft:
-            drawn = review_picture(visit.labels, visit.study(), visit.scans, near_misses)
+            drawn = review_picture(labelled.labels, labelled.study(), labelled.scans, near_misses)
             drawn.save(draft, quality=_JPEG_QUALITY, subsampling=0)  # Subsampled colour would wash out the outlines.
         if self.case.session:
-            write_sidecars(self.labels, visit.labels.roles, drawn=changed)
+            write_sidecars(self.labels, labelled.labels.roles, drawn=changed)
         Receipt(self.stamp, checksum(self.labels.path), row, contents_of(self.scans), by_person).write(receipt)
         return row
 
@@ -129,10 +133,10 @@ def _measure_as_it_is(files: CaseFiles, receipt: Receipt) -> Row:
     labels, scans = files.stored_labels(receipt), files.scans.read()
     if files.options.operated is not None and labels.provenance.operated is (not files.options.operated):
         labels = replace(labels, provenance=labels.provenance.warned([_OPERATED_DIFFERS]))
-    visit = Visit(scans.images, labels, (), scans.brain_mask, files.options.checks)
+    labelled = LabelledStudy(scans.images, labels, (), scans.brain_mask, files.options.checks)
     # What was accepted once, in the review or by an earlier run, is not judged again.
-    visit.belongs = receipt.describes(files.labels.path)
-    return files.record(visit, receipt.row.get("uncertainty"), by_person=True)
+    labelled.belongs = receipt.describes(files.labels.path)
+    return files.record(labelled, receipt.row.get("uncertainty"), by_person=True)
 
 
 def _segment(files: CaseFiles, labels: Output) -> Row:
@@ -140,6 +144,6 @@ def _segment(files: CaseFiles, labels: Output) -> Row:
     files.bookkeeping()
     scans = files.scans.read()
     field, study = segment_with_study(scans.images, files.options, scans.brain_mask)
-    visit = Visit(scans.images, field.labels(files.theta), prepared=study, belongs=True)
-    write_labels(visit.labels, labels)
-    return files.record(visit, field.uncertainty, False, [point for point, _ in field.near_misses])
+    labelled = LabelledStudy(scans.images, field.labels(files.theta), prepared=study, belongs=True)
+    write_labels(labelled.labels, labels)
+    return files.record(labelled, field.uncertainty, False, [point for point, _ in field.near_misses])

@@ -20,8 +20,8 @@ from GliomaLib.workflows.cohort.one_case import CaseFiles
 from GliomaLib.workflows.cohort.results import Results
 from GliomaLib.workflows.cohort.rows import Row
 from GliomaLib.workflows.correcting import CompactScans
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import segment_with_study
-from GliomaLib.workflows.visits import Visit
 
 
 @dataclass
@@ -110,8 +110,8 @@ class OpenCase:
         if receipt and receipt.labels == self.saved_checksum:
             return receipt.row
         made = self.saved.provenance
-        visit = Visit(self.scans.images, self.saved, prepared=self.study, belongs=True)
-        return self.files.record(visit, self.uncertainty, made.checked or made.origin is not Origin.AUTOMATIC)
+        labelled = LabelledStudy(self.scans.images, self.saved, prepared=self.study, belongs=True)
+        return self.files.record(labelled, self.uncertainty, made.checked or made.origin is not Origin.AUTOMATIC)
 
     def _as_stored(self, labels: LabelMap) -> LabelMap:
         """On the file's grid and with its parts. Another θ is a person's correction too."""
@@ -132,16 +132,16 @@ def open_case(files: CaseFiles, progress: Progress = quiet) -> OpenCase:
     progress(0, f"Reading {files.case.name}")
     known = checksum(files.labels.path)
     labels, scans = files.stored_labels(receipt), files.scans.read()
-    visit = Visit(scans.images, labels, (), scans.brain_mask, files.options.checks)
+    labelled = LabelledStudy(scans.images, labels, (), scans.brain_mask, files.options.checks)
     field, model_file = None, files.options.model_file
     if model_file is None or model_file.is_file():
-        field, visit.prepared = segment_with_study(scans.images, files.options, scans.brain_mask, progress)
+        field, labelled.prepared = segment_with_study(scans.images, files.options, scans.brain_mask, progress)
         automatic = field.labels()
-        if not automatic.grid.matches(visit.labels.grid) or _tumour_roles(automatic) != _tumour_roles(labels):
+        if not automatic.grid.matches(labelled.labels.grid) or _tumour_roles(automatic) != _tumour_roles(labels):
             field = None
-    study, uncertainty = visit.study(progress), receipt.row.get("uncertainty")
+    study, uncertainty = labelled.study(progress), receipt.row.get("uncertainty")
     aligned = None if field is None else CompactScans.of(study)
-    return OpenCase(files, scans, study, visit.labels, field, aligned, uncertainty, visit.labels, known)
+    return OpenCase(files, scans, study, labelled.labels, field, aligned, uncertainty, labelled.labels, known)
 
 
 def _tumour_roles(labels: LabelMap) -> set[Role]:

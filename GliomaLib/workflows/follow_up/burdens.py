@@ -12,14 +12,16 @@ import SimpleITK as sitk
 from GliomaLib.anatomy.midline import Midline
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.measures.diameters import Line
-from GliomaLib.measures.lesions import Correction, Lesion
+from GliomaLib.measures.lesions import DrawnDiameters, Lesion
 from GliomaLib.measures.response.history import Burden, burden_of
 from GliomaLib.workflows.follow_up.store import Arrays, Store
 
 _LESION_LISTS, _LINES = ("enhancing", "extents"), ("longest", "perpendicular")
 
 
-def kept_burden(labels: LabelMap, corrections: Sequence[Correction], midline: Midline | None, store: Store) -> Burden:
+def kept_burden(
+    labels: LabelMap, corrections: Sequence[DrawnDiameters], midline: Midline | None, store: Store
+) -> Burden:
     """`burden_of`, computed only if `store` does not have it."""
     voxels = hashlib.sha256(sitk.GetArrayViewFromImage(labels.image)).hexdigest()
     roles = {value: role.key for value, role in labels.roles.items()}

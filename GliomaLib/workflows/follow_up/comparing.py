@@ -18,7 +18,7 @@ from GliomaLib.reporting.segment_pictures import change_picture
 from GliomaLib.reporting.tables import VOLUME_TITLES, Rows
 from GliomaLib.workflows.follow_up.following import FollowUp, follow_visits
 from GliomaLib.workflows.follow_up.inputs import VisitInput
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 
 _SIZE_CATEGORIES = {
     Category.COMPLETE: "complete-response range",
@@ -180,6 +180,6 @@ def write_comparison_report(
     output.write_text(compare_inputs(earlier, later, progress).html(identifier))
 
 
-def compare_visits(earlier: Visit, later: Visit, progress: Progress = quiet) -> Comparison:
+def compare_visits(earlier: LabelledStudy, later: LabelledStudy, progress: Progress = quiet) -> Comparison:
     """Two segmentations exactly as they are."""
     return compare_inputs(VisitInput.of(earlier, "earlier"), VisitInput.of(later, "later"), progress)

@@ -16,13 +16,13 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.cases import Scans
 from GliomaLib.imaging.dicom import Exam
-from GliomaLib.measures.lesions import Correction
+from GliomaLib.measures.lesions import DrawnDiameters
 from GliomaLib.measures.response.history import Clinical, Steroids
 from GliomaLib.segmentation.field import Source, TumourField
 from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.workflows.follow_up.like_with_like import Recipe
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions
-from GliomaLib.workflows.visits import Visit
 
 _MOST_DAYS_OFF = 3  # A study may take more than one day.
 
@@ -72,7 +72,7 @@ class VisitInput:
     theta: float | None = None
     keep: Callable[[TumourField, Study, Recipe], None] | None = None
     cavity: LabelMap | None = None
-    corrections: Sequence[Correction] = ()
+    corrections: Sequence[DrawnDiameters] = ()
     belongs: bool = False
     confirmed: bool = False
     steroids: Steroids | None = None
@@ -80,7 +80,7 @@ class VisitInput:
     after_surgery: bool = False
 
     @classmethod
-    def of(cls, visit: Visit, label: str, may_segment_again: bool = False) -> "VisitInput":
+    def of(cls, visit: LabelledStudy, label: str, may_segment_again: bool = False) -> "VisitInput":
         """From a visit in memory. Only an unchanged result of this release's shipped models is ever made again."""
         if not visit.scans:
             raise GliomaError(f"The visits need their scans, by which they are registered. Give the {label} study's.")

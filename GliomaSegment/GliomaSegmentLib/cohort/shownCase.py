@@ -18,7 +18,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.segments import addLabels, labelsOf, referenceGrid, roleSegment, writeMask
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import referenceScan, sourceVolume, tumourLabels
+from GliomaSlicerLib.studies import referenceScan, sourceVolume, tumourLabels
 from GliomaSlicerLib.volumes import LABELMAP, addVolume
 
 

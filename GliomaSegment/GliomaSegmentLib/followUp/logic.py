@@ -26,7 +26,9 @@ class FollowUpLogic(TimelineLogic):
         return roleSegment(node, Role.CAVITY)
 
     def _pair(self, earlier: Node, later: Node) -> tuple[VisitInput, VisitInput]:
-        return inputOf(earlier, self._visit(earlier), "earlier"), inputOf(later, self._visit(later), "later")
+        return inputOf(earlier, self._labelledStudy(earlier), "earlier"), inputOf(
+            later, self._labelledStudy(later), "later"
+        )
 
     def compareTask(self, first: Node, second: Node) -> Task:
         def show(result: tuple[Comparison, dict[str, followWork.Remade]]) -> Comparison:

@@ -13,7 +13,7 @@ from GliomaSlicerLib.controls import colourKey, showText, showWarnings
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.panel import Panel, Section
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import shownScan
+from GliomaSlicerLib.studies import shownScan
 
 
 class FollowUpSection(Section):

@@ -25,7 +25,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.moduleLogic import ModuleLogic
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.visits import examOf, scanVolumes, shownScan
+from GliomaSlicerLib.studies import examOf, scanVolumes, shownScan
 from GliomaSlicerLib.worker import followWork
 
 _TIMELINE, _OUT_OF_DATE = "Glioma.Timeline", "Glioma.TimelineOutOfDate"
@@ -107,7 +107,7 @@ class TimelineLogic(ModuleLogic):
     def _inputs(self) -> list[VisitInput]:
         if reason := self.whyNotFollow():
             raise GliomaError(reason)
-        inputs = [visitNodes.datedInputOf(node, self._visit(node)) for node in self.visits()]
+        inputs = [visitNodes.datedInputOf(node, self._labelledStudy(node)) for node in self.visits()]
         check_one_patient_in_order(inputs)
         return inputs
 

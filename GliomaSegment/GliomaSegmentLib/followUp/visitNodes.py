@@ -14,7 +14,7 @@ from GliomaLib.workflows.follow_up.inputs import VisitInput, lattice_key
 from GliomaLib.workflows.follow_up.like_with_like import Recipe
 from GliomaLib.workflows.follow_up.store import digest
 from GliomaLib.workflows.follow_up.table import parse_steroids
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.worker.followWork import Remade
@@ -57,7 +57,7 @@ def setVisits(owner: Node, nodes: Iterable[Node]) -> None:
     owner.Modified()
 
 
-def inputOf(node: Node, visit: Visit, label: str) -> VisitInput:
+def inputOf(node: Node, visit: LabelledStudy, label: str) -> VisitInput:
     """A result of Apply that nobody has edited may be segmented again, to match the other visits."""
     given = VisitInput.of(visit, label, may_segment_again=LiveTumour.of(node) is not None)
     if given.recipe and node.GetAttribute(_RECIPE):
@@ -65,7 +65,7 @@ def inputOf(node: Node, visit: Visit, label: str) -> VisitInput:
     return given
 
 
-def datedInputOf(node: Node, visit: Visit) -> VisitInput:
+def datedInputOf(node: Node, visit: LabelledStudy) -> VisitInput:
     facts, images = factsOf(node), [*visit.scans.values(), *filter(None, [visit.brain_mask])]
     return replace(
         inputOf(node, visit, facts.date),

@@ -12,13 +12,13 @@ from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
-    "tumour": 0.33,
+    "tumour": 0.32,
     "core": 0.25,
     "bright": 0.12,
     "fluid": 0.11,
-    "brain": 0.08,
+    "brain": 0.07,
     "cerebellum": 0.06,
-    "brainstem": 0.05,
+    "brainstem": 0.07,
 }
 _STORIES = {"resected": 0.2, "biopsied": 0.045, "untold": 0.02, "cystic": 0.185, "plain": 0.55}
 _ON_TUMOUR = ("tumour", "core")
@@ -41,8 +41,12 @@ class Curriculum:
             patch = self._patient_patch(side, random)
         if patch.has_parts and random.random() < 0.12:
             scanners.keep_t1c(patch, random)
-        elif random.random() < (0.38 if patch.has_parts else 0.25):
+        elif random.random() < 0.1:
+            scanners.keep_t1c_and_flair(patch)
+        elif random.random() < (0.32 if patch.has_parts else 0.2):
             scanners.drop_contrasts(patch, random)
+        if random.random() < 0.2:
+            scanners.mismatch_t1(patch, random)
         scanners.vary_scanner(patch, random)
         return patch
 
@@ -92,7 +96,7 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.resect_untold(patch, random)
     elif story == "cystic":
         surgery.add_doubtful_cyst(patch, random)
-    if random.random() < (0.2 if story == "cystic" else 0.1):
+    if random.random() < (0.25 if story == "cystic" else 0.1):
         tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
     elif random.random() < 0.4:
         tumours.vary_enhancement(patch, random)

@@ -10,7 +10,7 @@ from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     """Each contrast with its own gain, offset, bias field, noise, resolution and slight misalignment."""
-    clinical = random.random() < 0.36 and patch.has_parts  # The cases without parts are thick-sliced already.
+    clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
     flatness = random.uniform(0.4, 0.8) if random.random() < 0.04 else 1  # Much fluid or tumour widens the spread.
     for index in patch.given:
         contrast = patch.contrasts[index]
@@ -32,6 +32,15 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
         contrast *= imaged
 
 
+def mismatch_t1(patch: Patch, random: np.random.Generator) -> None:
+    """A T1 from another kind of sequence than the T1C: thick, shaded and astray. Their difference is no enhancement."""
+    if {T1, T1C} <= set(patch.given):
+        t1 = patch.contrasts[T1]
+        array = with_thick_slices(t1.numpy(), random.uniform(3, 7), int(random.integers(3)), random.normal(0, 1.2, 3))
+        array += random.normal(0, 0.5) + random.uniform(0, 0.9) * smooth_field(t1.shape, random, 3)
+        t1.copy_(torch.from_numpy(array) * (t1 != 0))
+
+
 def drop_contrasts(patch: Patch, random: np.random.Generator) -> None:
     """Leave out some scans, or let one stop short. FLAIR or T2 always stays whole."""
     given = patch.given
@@ -45,6 +54,11 @@ def drop_contrasts(patch: Patch, random: np.random.Generator) -> None:
         if index != kept and random.random() < chances[index]:
             first = random.integers(len(patch.brain)) if short else 0
             patch.contrasts[index].movedim(int(random.integers(3)), 0)[first:] = 0
+
+
+def keep_t1c_and_flair(patch: Patch) -> None:
+    if {T1C, FLAIR} <= set(patch.given):
+        patch.contrasts[[T1, T2]] = 0
 
 
 def keep_t1c(patch: Patch, random: np.random.Generator) -> None:

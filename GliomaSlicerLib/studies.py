@@ -13,7 +13,7 @@ from GliomaLib.core.provenance import Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.imaging.dicom.exams import KEYWORDS, Exam
 from GliomaLib.imaging.label_files import check_is_tumour
-from GliomaLib.workflows.visits import Visit
+from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib.diameterLines import corrections
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
@@ -80,13 +80,13 @@ def examOf(segmentation: Node) -> Exam:
     return Exam.of({tag: hierarchy.GetAttributeFromItemAncestor(item, f"DICOM.{tag}") for tag in KEYWORDS if item})
 
 
-def visitOf(segmentation: Node, checks: bool = True) -> Visit:
+def labelledStudyOf(segmentation: Node, checks: bool = True) -> LabelledStudy:
     """With hand edits and corrected diameters. Only our own results are known to belong to their scans."""
     scans = scanImages(scanVolumes(segmentation))
-    visit = Visit(
+    labelled = LabelledStudy(
         scans, tumourLabels(segmentation), corrections(segmentation), checks=checks, exam=examOf(segmentation)
     )
     if live := LiveTumour.of(segmentation):
         checks = checks and live.state["checks"]
-        return replace(visit, brain_mask=brainMaskImage(live.brainMask), checks=checks, belongs=True)
-    return visit
+        return replace(labelled, brain_mask=brainMaskImage(live.brainMask), checks=checks, belongs=True)
+    return labelled

@@ -15,16 +15,16 @@ from GliomaLib.preparation.label_check import check_labels_fit
 from GliomaLib.preparation.pipeline import prepare_study
 
 if TYPE_CHECKING:
-    from GliomaLib.measures.measurement import Correction
+    from GliomaLib.measures.measurement import DrawnDiameters
 
 
 @dataclass
-class Visit:
+class LabelledStudy:
     """One study, which may have no scans, with its segmentation as it is now."""
 
     scans: Mapping[str, sitk.Image]
     labels: LabelMap
-    corrections: "Sequence[Correction]" = ()
+    corrections: "Sequence[DrawnDiameters]" = ()
     brain_mask: sitk.Image | None = None
     checks: bool = True
     prepared: Study | None = None
