@@ -19,7 +19,7 @@ _PUBLIC = {
     "api.labels": ("read_labels", "Labels"),
     "api.measuring": ("measure", "Measured"),
     "api.growing": ("grow", "GrowthPrediction"),
-    "api.following": ("follow", "Timeline"),
+    "api.following": ("follow", "Timeline", "Trial"),
     "api.comparing": ("compare", "Change"),
     "api.reports": ("report", "Report"),
     "api.learning": ("train_segmentation", "train_growth", "evaluate_segmentation", "evaluate_growth", "Model"),

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.history import Diagnosis, parse_diagnosis
 from GliomaLib.core.labels import LabelNames
 from GliomaLib.core.roles import ROLES_BY_SETTING
 from GliomaLib.errors import GliomaError
@@ -43,6 +44,13 @@ def stated(operated: bool | None) -> bool | None:
     if operated not in (True, False, None):
         raise GliomaError(f"operated is {operated!r}. Give True, False or None.", ("operated",))
     return None if operated is None else bool(operated)
+
+
+def diagnosis_of(diagnosis: str | None) -> Diagnosis | None:
+    try:
+        return None if diagnosis is None else parse_diagnosis(str(diagnosis))
+    except GliomaError as error:
+        raise error.within(f"The diagnosis is {diagnosis!r}") from error
 
 
 def as_volume(volume: Volume) -> Path | sitk.Image:

@@ -4,22 +4,23 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from GliomaLib.api.arguments import PathLike, as_path, one_blas_thread, optional_path
+from GliomaLib.api.arguments import PathLike, as_path, diagnosis_of, one_blas_thread, optional_path
+from GliomaLib.api.following import Timeline
 from GliomaLib.api.labels import Labels, as_tumour
-from GliomaLib.api.reports import Report
 from GliomaLib.api.tables import Table
 from GliomaLib.core.progress import Progress, quiet
-from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import open_scans
-from GliomaLib.imaging.label_files import read_cavity, write_labels
-from GliomaLib.imaging.outputs import Destination, Output
-from GliomaLib.reporting.follow_up.rows import summary
+from GliomaLib.imaging.label_files import read_cavity
+from GliomaLib.imaging.outputs import Destination, Output, sole_use
+from GliomaLib.reporting.follow_up.rows import line_rows
+from GliomaLib.reporting.follow_up.summary import summary
 from GliomaLib.reporting.page import paragraph
 from GliomaLib.workflows.follow_up.comparing import Comparison, compare_inputs
-from GliomaLib.workflows.follow_up.files import Settings, exam_of
-from GliomaLib.workflows.follow_up.inputs import VisitInput
+from GliomaLib.workflows.follow_up.files import Followed
+from GliomaLib.workflows.follow_up.folder import Folder, Settings, exam_of
+from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.growing import GrowthInputs
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
 from GliomaLib.workflows.labelled_study import LabelledStudy
@@ -28,8 +29,8 @@ CHANGE_FILES = ("change.nii.gz", "change.csv", "report.html")
 
 
 @dataclass(frozen=True, repr=False)
-class Change:
-    """What grew and what shrank between two visits, in the space of the earlier.
+class Change(Timeline):
+    """A timeline of two visits, with what grew and what shrank in the space of the earlier.
 
     Attributes
     ----------
@@ -37,24 +38,22 @@ class Change:
         The segmentations as they were compared, each on its own scans.
     """
 
-    comparison: Comparison
     earlier: Labels
     later: Labels
+
+    @classmethod
+    def of(cls, comparison: Comparison, earlier: Labels, later: Labels) -> "Change":
+        return cls(Followed(comparison, comparison.timeline_rows(), line_rows(comparison.course)), earlier, later)
+
+    @property
+    def comparison(self) -> Comparison:
+        assert isinstance(self.follow_up, Comparison)
+        return self.follow_up
 
     @property
     def confirmed(self) -> bool:
         """Whether a person has checked both segmentations as they were compared."""
-        return self.comparison.checked
-
-    @property
-    def conclusion(self) -> str:
-        """The later visit's RANO category and its reason."""
-        return self.comparison.follow_up.timeline.conclusion
-
-    @property
-    def warnings(self) -> tuple[Caveat, ...]:
-        """Those about either visit, and "not-assessable" if a scan does not show all of the tumour."""
-        return self.comparison.warnings
+        return self.checked
 
     @property
     def table(self) -> Table:
@@ -64,11 +63,6 @@ class Change:
     def labels(self) -> Labels:
         """1 for tumour in both visits, 2 where it grew, 3 where it shrank."""
         return self.earlier.like(self.comparison.changes)
-
-    @one_blas_thread()
-    def report(self, identifier: str = "") -> Report:
-        """A page with the conclusion and both visits side by side. Nothing names the patient but `identifier`."""
-        return Report(self.comparison.html(identifier), self.comparison.warnings)
 
     def save(self, folder: Destination, overwrite: bool = False, identifier: str = "") -> None:
         """Write change.nii.gz, change.csv and report.html."""
@@ -91,15 +85,21 @@ class Change:
         return replace(GrowthInputs.of(self.earlier.labelled), age=age)
 
     def __repr__(self) -> str:
-        return "\n".join([*summary(self.comparison.follow_up.timeline), repr(self.table)])
+        return "\n".join([*summary(self.comparison.course), repr(self.table)])
 
     def _repr_html_(self) -> str:
-        return "".join(map(paragraph, summary(self.comparison.follow_up.timeline))) + self.table._repr_html_()
+        return "".join(map(paragraph, summary(self.comparison.course))) + self.table._repr_html_()
 
 
 @one_blas_thread()
 def compare(
-    earlier: Labels, later: Labels, *, confirmed: bool = False, surgery: bool = False, progress: Progress = quiet
+    earlier: Labels,
+    later: Labels,
+    *,
+    confirmed: bool = False,
+    surgery: bool = False,
+    diagnosis: str | None = None,
+    progress: Progress = quiet,
 ) -> Change:
     """Register two visits of one patient, and judge the change by RANO 2.0 (doi:10.1200/JCO.23.01059).
 
@@ -112,6 +112,8 @@ def compare(
         A person has checked both segmentations. Without that, the category is withheld.
     surgery : bool
         There was an operation between the two, which is never a response.
+    diagnosis : {"glioblastoma", "grade-3", "grade-2"}, optional
+        By default that which the labels were made with. Without one, a category that depends on it says so.
     progress : callable, optional
         As in `segment`.
 
@@ -128,17 +130,15 @@ def compare(
         raise GliomaError("Give each visit with its scans: segment(scans).labels(), or read_labels(path, scans).")
     pair = as_tumour(earlier), as_tumour(later)
     first, second = (
-        replace(
-            VisitInput.of(each.labelled, label, each.field is not None), exam=exam_of(each.files), confirmed=confirmed
-        )
+        replace(Visit.of(each.labelled, label, each.field is not None), exam=exam_of(each.files), confirmed=confirmed)
         for each, label in zip(pair, ("earlier", "later"), strict=True)
     )
-    comparison = compare_inputs(first, replace(second, after_surgery=surgery), progress)
+    comparison = compare_inputs(first, replace(second, after_surgery=surgery), diagnosis_of(diagnosis), progress)
     compared = [
         replace(each.like(visit.whole_labels()), field=None) if visit.is_new else each
-        for each, visit in zip(pair, comparison.follow_up.visits, strict=True)
+        for each, visit in zip(pair, comparison.visits, strict=True)
     ]
-    return Change(comparison, *compared)
+    return Change.of(comparison, *compared)
 
 
 @dataclass(frozen=True)
@@ -161,25 +161,32 @@ def compare_files(
     """`compare` from files to files. A segmentation that was given is not written again: it may be an earlier run's."""
     studies = {"earlier": earlier, "later": later}
     files = {label: open_scans(study.folder) for label, study in studies.items()}
-    out = Output.of(out, inputs=[file for found in files.values() for file in found.files])
-    made = {label: (out / f"{label}_seg.nii.gz").checked() for label, study in studies.items() if not study.seg}
+    inputs = [
+        *(file for found in files.values() for file in found.files),
+        *(each.seg for each in studies.values() if each.seg),
+    ]
+    out = Output.of(out, inputs=inputs)
     for name in CHANGE_FILES:
         (out / name).checked()
 
-    visits = []
+    given = []
     for label, study in studies.items():
         cavity = read_cavity(study.cavity, {Role.CAVITY: settings.names.get(Role.CAVITY, ())}) if study.cavity else None
-        visit = settings.visit(label, files[label], study.seg)
-        visits.append(replace(visit, read=cache(visit.read), cavity=cavity))
-    comparison = compare_inputs(visits[0], replace(visits[1], after_surgery=surgery), progress)
-
-    compared = []
-    for each in comparison.follow_up.visits:
-        scans, label = each.given.read(), each.given.label
-        if label in made:
-            write_labels(each.own_labels.on(each.grid), made[label])
-        labels = LabelledStudy(scans.images, each.whole_labels(), checks=settings.options.checks, belongs=True)
-        compared.append(Labels(labels, files[label]))
-    change = Change(comparison, *compared)
-    change.save(out, identifier=identifier)
+        visit, digests = settings.visit(label, files[label], study.seg)
+        if label == "later":
+            visit = replace(visit, after_surgery=surgery, operated=surgery or visit.operated)
+        elif settings.options.operated is not None:
+            visit = replace(visit, operated=settings.options.operated)
+        given.append((replace(visit, read=cache(visit.read), cavity=cavity), digests))
+    with sole_use(out.path):
+        first, second = Folder(out, settings).resumed(given)
+        comparison = compare_inputs(first, second, settings.options.diagnosis, progress)
+        compared = []
+        for each in comparison.visits:
+            scans, checks = each.given.read().images, settings.options.checks
+            compared.append(
+                Labels(LabelledStudy(scans, each.whole_labels(), checks=checks, belongs=True), files[each.given.label])
+            )
+        change = Change.of(comparison, *compared)
+        change.save(out, identifier=identifier)
     return change

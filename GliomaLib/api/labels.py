@@ -14,6 +14,7 @@ from GliomaLib.api.arguments import (
     Volume,
     as_path,
     as_volume,
+    diagnosis_of,
     label_names,
     one_blas_thread,
     optional_path,
@@ -209,6 +210,11 @@ class Labels:
         from GliomaLib.workflows.correcting import with_operated
 
         return self.like(with_operated(self.labelled.labels, bool(stated(operated))))
+
+    def with_diagnosis(self, diagnosis: str) -> "Labels":
+        """The same voxels, with a record of the diagnosis: "glioblastoma", "grade-3" or "grade-2"."""
+        labels = self.labelled.labels
+        return self.like(replace(labels, provenance=replace(labels.provenance, diagnosis=diagnosis_of(diagnosis))))
 
     @one_blas_thread()
     def checked_by(self, name: str) -> "Labels":

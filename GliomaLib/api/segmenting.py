@@ -10,6 +10,7 @@ from GliomaLib.api.arguments import (
     ScansLike,
     Volume,
     as_path,
+    diagnosis_of,
     one_blas_thread,
     optional_path,
     scan_files,
@@ -124,6 +125,7 @@ def segment(
     *,
     model: PathLike | None = None,
     operated: bool | None = None,
+    diagnosis: str | None = None,
     brain_mask: Volume | None = None,
     checks: bool = True,
     progress: Progress = quiet,
@@ -143,6 +145,8 @@ def segment(
     operated : bool, optional
         Whether the study is after surgery. Only with True is anything a resection cavity. With None, fluid that may be
         one raises the warning "possible-cavity".
+    diagnosis : {"glioblastoma", "grade-3", "grade-2"}, optional
+        The last two are IDH-mutant. It changes no voxel, and is kept with the result for `follow` and `compare`.
     brain_mask : str, Path or SimpleITK.Image, optional
         Used in place of Glioma's own.
     checks : bool
@@ -161,7 +165,7 @@ def segment(
     """
     files = scan_files(scans, brain_mask)
     read = files.read()
-    options = SegmentOptions(method, optional_path(model), checks, stated(operated))
+    options = SegmentOptions(method, optional_path(model), checks, stated(operated), diagnosis_of(diagnosis))
     return Segmentation(*segment_with_study(read.images, options, read.brain_mask, progress), read, files, checks)
 
 
@@ -174,6 +178,7 @@ def batch(
     model: PathLike | None = None,
     theta: float | None = None,
     operated: bool | None = None,
+    diagnosis: str | None = None,
     jobs: int = BATCH_JOBS,
     checks: bool = True,
     overwrite: bool = False,
@@ -191,12 +196,12 @@ def batch(
         As in `segment`.
     theta : float, optional
         From 0 to 1. By default the model's.
-    operated : bool, optional
-        As in `segment`, for the cases that have no yes or no in the table's column `operated`.
+    operated, diagnosis
+        As in `segment`, for the cases that have nothing in the table's column of that name.
     jobs : int
         Cases at once. Each needs about 1 GB.
     overwrite : bool
-        Replace label maps that were corrected or checked in `out`, too. Otherwise they are kept and measured.
+        Also replace the automatic maps that another release made. A corrected or checked map always stays.
 
     Returns
     -------
@@ -205,10 +210,8 @@ def batch(
         `status` is "ok", "needs review", "no tumour found" or "failed". `uncertainty` goes from 0 to 1, the worst.
     """
     from GliomaLib.api.tables import Table
-    from GliomaLib.workflows.cohort.cases import source_warnings
     from GliomaLib.workflows.cohort.running import run_batch
 
     check_theta(theta or 0)
-    options = SegmentOptions(method, optional_path(model), checks, stated(operated))
-    source, output = as_path(cases), Output.of(out, overwrite)
-    return Table(run_batch(source, output, options, theta, jobs, progress), source_warnings(source, output.path))
+    options = SegmentOptions(method, optional_path(model), checks, stated(operated), diagnosis_of(diagnosis))
+    return Table(*run_batch(as_path(cases), Output.of(out, overwrite), options, theta, jobs, progress))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.history import Diagnosis
 from GliomaLib.core.progress import Progress
 from GliomaLib.core.roles import ROLES_BY_SETTING
 from GliomaLib.imaging.outputs import Output
@@ -111,7 +112,19 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_operated(parser: argparse.ArgumentParser, subject: str = "this study is") -> None:
+def add_history(parser: argparse.ArgumentParser, subject: str = "this study is") -> None:
+    add_operated(parser, subject)
+    parser.add_argument(
+        "--diagnosis", choices=[each.value for each in Diagnosis], help="the grades are those of an IDH-mutant glioma"
+    )
+
+
+def with_history(arguments: argparse.Namespace, labels: "Labels") -> "Labels":
+    labels = labels if arguments.operated is None else labels.with_operated(arguments.operated)
+    return labels.with_diagnosis(arguments.diagnosis) if arguments.diagnosis else labels
+
+
+def add_operated(parser: argparse.ArgumentParser, subject: str) -> None:
     either = parser.add_mutually_exclusive_group()
     for option, value, about in (
         ("--operated", True, "after surgery"),
@@ -128,6 +141,7 @@ def segmented(arguments: argparse.Namespace, files: "ScanFiles", progress: Progr
         arguments.method,
         model=arguments.model,
         operated=arguments.operated,
+        diagnosis=arguments.diagnosis,
         checks=not arguments.skip_checks,
         progress=progress,
     )
@@ -140,7 +154,7 @@ def given_or_segmented(
 
     if seg:
         labels = read_labels(seg, files, checks=not arguments.skip_checks, **label_names(arguments))
-        return labels if arguments.operated is None else labels.with_operated(arguments.operated)
+        return with_history(arguments, labels)
     return segmented(arguments, files, progress).labels(arguments.theta)
 
 

@@ -2,13 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.reporting.text import text_table
+
+_ANSWERS = {
+    "possible-cavity": "To say whether there was surgery, run again with --operated or --not-operated.",
+    "diagnosis-needed": "To settle it, run again with --diagnosis glioblastoma, grade-3 or grade-2.",
+}
 
 
 def explained(error: GliomaError, arguments: argparse.Namespace) -> str:
@@ -46,12 +51,10 @@ def progress_bar(long: bool = True) -> Iterator[Progress]:
         yield report
 
 
-def print_question(warnings: Iterable[Caveat]) -> None:
-    """How to answer the question about surgery, if a result asks it."""
-    from GliomaLib.segmentation.field import POSSIBLE_CAVITY
-
-    if any(warning.code == POSSIBLE_CAVITY.code for warning in warnings):
-        print("To say whether there was surgery, run again with --operated or --not-operated.")
+def print_question(warnings: Iterable[Caveat], codes: Collection[str] = ("possible-cavity",)) -> None:
+    """How to answer the questions with these `codes`, if a result asks them."""
+    for code in dict.fromkeys(warning.code for warning in warnings if warning.code in codes):
+        print(_ANSWERS[code])
 
 
 def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:

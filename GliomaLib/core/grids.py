@@ -195,7 +195,9 @@ class Grid:
         source = Grid.of(image)
         array = self.reordered(sitk.GetArrayViewFromImage(image), source)
         result = np.full(self.shape, outside, dtype or array.dtype)
-        there = self.box_around(source.corners(), clip=False)
+        # By the voxels' centres. Their edges may pass the tolerance that the centres keep.
+        first = np.rint(self.indices(source.corners(0)).min(axis=0)).astype(int)
+        there = [slice(start, start + length) for start, length in zip(first, array.shape, strict=True)]
         shared = [(max(part.start, 0), min(part.stop, length)) for part, length in zip(there, self.shape, strict=True)]
         if all(start < stop for start, stop in shared):
             inside = [slice(a - part.start, b - part.start) for (a, b), part in zip(shared, there, strict=True)]

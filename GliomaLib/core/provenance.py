@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from GliomaLib.core.contrasts import listed
+from GliomaLib.core.history import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,31 @@ _ORIGIN_TITLES = {
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """What a job that resumes needs to know of a label map in its folder.
+
+    Attributes
+    ----------
+    scans : str
+        A digest of the scans' files.
+    model : str
+        A digest of the model and the release; empty if unknown.
+    own_model : bool
+        Whether the model was the user's file.
+    extent : tuple of str
+        The contrasts that gave the whole tumour, where a timeline chose them.
+    uncertainty : float or None
+        Of the model's own result.
+    """
+
+    scans: str
+    model: str = ""
+    own_model: bool = False
+    extent: tuple[str, ...] = ()
+    uncertainty: float | None = None
+
+
+@dataclass(frozen=True)
 class Provenance:
     """What made a label map. It never identifies the patient.
 
@@ -65,6 +91,10 @@ class Provenance:
         That person's name, if they gave it.
     operated : bool or None
         Whether the study is after surgery, if the user has said.
+    diagnosis : Diagnosis or None
+        Likewise.
+    receipt : Receipt or None
+        On the maps of `batch`, `follow` and `compare`.
     """
 
     origin: Origin = Origin.EXTERNAL
@@ -79,6 +109,8 @@ class Provenance:
     checked: bool = False
     checked_by: str = ""
     operated: bool | None = None
+    diagnosis: Diagnosis | None = None
+    receipt: Receipt | None = None
 
     def __post_init__(self) -> None:
         if not self.checked:  # A name never outlives the check.
@@ -88,8 +120,9 @@ class Provenance:
         details = f": {self.description}" if self.description else ""
         scans = f"; from {listed(self.contrasts)}" if self.contrasts else ""
         surgery = {True: "; after surgery", False: "; not operated on", None: ""}[self.operated]
+        diagnosis = f"; {self.diagnosis.words}" if self.diagnosis else ""
         checked = f"; checked by {self.checked_by or 'the user'}" if self.checked else ""
-        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{surgery}{checked}"
+        return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{diagnosis}{surgery}{checked}"
 
     def edited(self) -> "Provenance":
         """After a person changed the voxels."""
@@ -110,6 +143,7 @@ class Provenance:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
+        receipt = stored.get("receipt")
         return cls(
             Origin(stored["origin"]),
             theta=None if stored["theta"] is None else float(stored["theta"]),
@@ -119,5 +153,7 @@ class Provenance:
             checked=stored.get("checked") is True,
             checked_by=str(stored.get("checked_by", "")),
             operated=None if stored.get("operated") is None else bool(stored["operated"]),
+            diagnosis=Diagnosis(stored["diagnosis"]) if stored.get("diagnosis") else None,
+            receipt=Receipt(**{**receipt, "extent": tuple(receipt["extent"])}) if receipt else None,
             **{name: str(stored[name]) for name in ("description", "method", "frame", "algorithm_type")},
         )

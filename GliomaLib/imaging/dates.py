@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.tables import Row
+from GliomaLib.imaging.tables import DATE_LAYOUT, Row, plain_title
 
 HOW_TO_WRITE = "Write it as year-month-day, such as 2024-03-25."
 _ORDERS = ("ymd", "dmy", "mdy")
@@ -15,10 +15,12 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_TIME_OF_DAY = re.compile(r"[t\s,]+\d{1,2}:\d\d.*")
+_TIME_OF_DAY = re.compile(r"(t|,? +)\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?$")
+_FIELD = r"[a-z]+|\d+"
+_DATE_CHARACTERS = re.compile(r"[a-z\d][-–/., a-z\d年月]*[a-z\d][.日]?")  # "~1 March 2024?" is no date.
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # 1970 to 2099
-_YEARS = range(1900, 2100)
+_YEARS = range(1800, 3000)  # De-identification shifts dates by centuries.
 _FIRST_SHORT_YEAR = 1970  # "70" is this year, and "69" a century less one later.
 
 
@@ -32,16 +34,20 @@ def readings(text: str) -> dict[str, date]:
         return dict.fromkeys(_ORDERS, _SPREADSHEET_DAY_ZERO + timedelta(int(serial[1])))
     if as_in_dicom := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(\.0)?", text):
         text = "-".join(as_in_dicom.groups()[:3])
-    fields = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-    if len(fields) != 3:
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+    fields = re.findall(_FIELD, text)
+    if len(fields) != 3 or not _DATE_CHARACTERS.fullmatch(text):
         return {}
     if len(fields[0]) == 4 and fields[0].isdigit():
         return _whatever_the_order(fields, "ymd")
     if fields[0].isalpha():
         return _whatever_the_order(fields, "mdy")
-    if fields[1].isalpha() or "." in text:  # No country that writes dots puts the month first.
+    if fields[1].isalpha():
         return _whatever_the_order(fields, "dmy")
-    orders = _ORDERS if "-" in text else ("dmy", "mdy")
+    # No country that writes dots puts the month first.
+    orders = [order for order in _ORDERS if order != "mdy" or "." not in text]
+    if "." in text and len(fields[2]) == 4:
+        return _whatever_the_order(fields, "dmy")
     return {order: day for order in orders if (day := _date(fields, order))}
 
 
@@ -52,6 +58,8 @@ def _whatever_the_order(fields: Sequence[str], order: str) -> dict[str, date]:
 
 def _date(fields: Sequence[str], order: str) -> date | None:
     year, month, day = (fields[order.index(letter)] for letter in "ymd")
+    if len(day) > 2:
+        return None
     if len(month) >= 3:
         month = next((str(number) for number, name in enumerate(_MONTHS, 1) if name.startswith(month)), "")
     with suppress(ValueError, OverflowError):
@@ -71,7 +79,8 @@ def parse_date(text: str) -> date:
 
 
 def column_dates(rows: Sequence[Row], column: str) -> list[date | None]:
-    """Each row's date, or None for an empty cell. One date such as 25/03/2024 settles the order of all.
+    """Each row's date, or None for an empty cell. One date such as 25/03/2024 settles the order of all, as does
+    a title such as "Date (dd/mm/yy)".
 
     Raises
     ------
@@ -79,7 +88,8 @@ def column_dates(rows: Sequence[Row], column: str) -> list[date | None]:
         For a cell that is no date, and where the column leaves open which number is the day.
     """
     cells = [readings(row.text(column)) for row in rows]
-    orders = set(_ORDERS)
+    layout = re.search(f"{DATE_LAYOUT}$", plain_title(rows[0].title(column))) if rows else None
+    orders = {"".join(dict.fromkeys(layout[1].replace("_", "")))} if layout else set(_ORDERS)
     for row, cell in zip(rows, cells, strict=True):
         if not row.given(column):
             continue
@@ -87,7 +97,8 @@ def column_dates(rows: Sequence[Row], column: str) -> list[date | None]:
             raise row.fault(column, f"That is no date. {HOW_TO_WRITE}")
         orders &= cell.keys()
         if not orders:
-            raise row.fault(column, f"The rows above have day and month in another order. {HOW_TO_WRITE}")
+            other = "The title has" if layout else "The rows above have"
+            raise row.fault(column, f"{other} day and month in another order. {HOW_TO_WRITE}")
     dates = []
     for row, cell in zip(rows, cells, strict=True):
         possible = sorted({cell[order] for order in orders}) if cell else []

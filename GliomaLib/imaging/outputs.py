@@ -8,6 +8,7 @@ corrected stay that person's, even in a file that Glioma wrote: no automatic res
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -71,6 +72,10 @@ class Output:
         known = _read_entry(_entry_of(self.path)).get("sha256", ())
         return bool(known) and self.path.is_file() and checksum(self.path) in known
 
+    def is_in_ledger(self) -> bool:
+        """Whether Glioma has written a file of this name here, whatever became of it."""
+        return bool(_read_entry(_entry_of(self.path)))
+
     def _holds_labels_by_hand(self) -> bool:
         return bool(_read_entry(_entry_of(self.path)).get("by_hand"))
 
@@ -105,6 +110,11 @@ class Output:
 
 
 Destination: TypeAlias = Output | os.PathLike[str] | str
+
+
+def digest(*parts: object) -> str:
+    """Of plain values, by their text."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 def checksum(path: Path) -> str:
@@ -156,6 +166,27 @@ def whole_file(path: Path) -> Iterator[Path]:
             draft = Path(folder) / path.name
             yield draft
             os.replace(draft, path)
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Keep other runs out of an output folder. The system frees the lock if the process dies."""
+    from filelock import FileLock, Timeout
+
+    ledger, is_new = folder / LEDGER, not folder.exists()
+    lock = FileLock(ledger / "lock", blocking=False)
+    with _writing(folder):
+        ledger.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise GliomaError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        if is_new and {path.name for path in folder.rglob("*")} <= {LEDGER, "lock"}:  # Refused before any result
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_drafts() -> None:

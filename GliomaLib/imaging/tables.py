@@ -6,17 +6,20 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from GliomaLib.errors import GliomaError
+
+Parsed = TypeVar("Parsed")
 
 MAX_TABLE_BYTES = 10_000_000
 _MAX_TITLE_ROWS = 1000  # Above the header
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls
 _DELIMITERS = ",;\t"
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
 _SPELLINGS = {
@@ -30,6 +33,7 @@ _SPELLINGS = {
     "tumor": "tumour",
 }
 _IDENTIFIER = r"_?(id|identifier|code|number|num|no|nr|name)"
+DATE_LAYOUT = r"_(dd?_?mm?_?y{2,4}|mm?_?dd?_?y{2,4}|y{2,4}_?mm?_?dd?)"  # As in the title "Date (dd/mm/yyyy)"
 # Where no column has the name itself, the first pattern that fits a title stands for it.
 _OTHER_TITLES = {
     "patient": (rf"(patient|pat|pt){_IDENTIFIER}|patients", rf"(subject|subj|participant)({_IDENTIFIER})?", "pid|mrn"),
@@ -39,11 +43,18 @@ _OTHER_TITLES = {
     "time1": ("time_1",),
     "time2": ("time_2",),
     "t1c": ("t1_(c|ce|gd)",),
-    "date": (r"(visit|scan|study|exam|mri)_date|date_of_(visit|scan|study|exam|mri)|dates",),
+    "date": (rf"(((visit|scan|study|exam|mri)_)?date|date_of_(visit|scan|study|exam|mri)|dates)({DATE_LAYOUT})?",),
     "seg": (r"segmentations?|seg_(file|path)",),
     "event": (r"events|treatments?",),
-    "steroids": (r"(cortico)?steroids?(_\w+)?|dexamethasone(_\w+)?",),
-    "clinical": (r"clinical_(status|state)",),
+    # What follows the first word is a unit, which the column's reader must understand.
+    "steroids": (
+        r"((cortico)?steroids?|dex(a|amethasone?)?|decadron|(methyl)?prednis(ol)?one?|hydrocortisone?)(_\w+)?",
+    ),
+    "clinical": (r"clinical(_(status|state))?(_(better|stable|worse|improved|or))*",),
+    "operated": (r"operated_(y_n|yes_no)",),
+    "note": (r"notes|comments?|remarks?",),
+    "targets": (r"target(_lesions?)?",),
+    "override_reason": (r"reason_for_override",),
 }
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")  # As R, Excel, pandas and databases write it
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
@@ -67,6 +78,10 @@ class Row:
         if column in self.repeated:
             raise GliomaError(f"The table {self.table} has two columns named {column}. Remove one.")
         return self.cells.get(column, "")
+
+    def title(self, column: str) -> str:
+        """As the user wrote it, or nothing if the table has no such column."""
+        return self.written[self.columns.index(column)][0] if column in self.columns else ""
 
     def given(self, column: str) -> str:
         """The text, or nothing for a missing value."""
@@ -94,6 +109,13 @@ class Row:
         if self.text(column).lower() not in _ANSWERS:
             raise self.fault(column, "Write yes or no, or leave it empty.")
         return _ANSWERS[self.text(column).lower()]
+
+    def parsed(self, column: str, parse: Callable[[str], Parsed | None]) -> Parsed | None:
+        """None for a missing value. `parse` raises `GliomaError` with the remedy alone."""
+        try:
+            return parse(self.text(column)) if self.given(column) else None
+        except GliomaError as error:
+            raise self.fault(column, str(error)) from error
 
     def labels(self, column: str) -> tuple[int, ...]:
         """Label values, from a column whose title ends in either "label" or "labels"."""
@@ -153,6 +175,10 @@ def _read_lines(path: Path) -> list[str]:
         raise GliomaError(
             f"The table {path} cannot be read: {error.strerror}. Check its permissions, and close it in other programs."
         ) from error
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        raise GliomaError(
+            f"The table {path} is a workbook, such as Excel's .xlsx. Open it, and save it as CSV."
+        )
     # The first encoding that fits, not the likeliest text: one Chinese name can make Windows-1252 look likelier.
     fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default="")
@@ -205,11 +231,14 @@ def _check_line_breaks(lines: list[str], delimiter: str, cells: int) -> None:
         raise csv.Error
 
 
+def plain_title(title: str) -> str:
+    """Its words in lower case, joined by underscores."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", title))  # PatientID
+    return "_".join(_SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", spaced.lower()))
+
+
 def _column_names(titles: list[str]) -> list[str]:
-    names = []
-    for title in titles:
-        spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", title))  # PatientID
-        names.append("_".join(_SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", spaced.lower())))
+    names = list(map(plain_title, titles))
     for name, patterns in _OTHER_TITLES.items():
         found = [index for pattern in patterns for index, other in enumerate(names) if re.fullmatch(pattern, other)]
         if found and name not in names:

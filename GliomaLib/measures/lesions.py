@@ -18,7 +18,7 @@ from GliomaLib.measures.rings import ring_interior
 
 MEASURABLE_MM = 10.0
 RIM = "a rim beside the cavity"
-_ONE_SLICE, _NOT_ENHANCING, _SMALL = "on one slice", "not enhancing", f"a diameter under {MEASURABLE_MM:g} mm"
+_ONE_SLICE, _NOT_ENHANCING = "on one slice", "not enhancing"
 _POINTS_PER_PIECE = 5000
 _MARGIN_VOXELS = 4  # Around a piece: room to smooth it, and to see a cavity beside it
 
@@ -51,7 +51,9 @@ class Lesion:
     on_flair: bool = False  # Measured across its T2/FLAIR extent, and not its enhancement
     beside_cavity: bool = False
     obstacle: str = ""  # What keeps it from being measurable, whatever its diameters
+    least_mm: float = MEASURABLE_MM  # For both diameters. On thick slices, twice their thickness.
     corrected: bool = False
+    unmarked: bool = False  # Measured at another visit: this one's segments lack it, though its scans show the same.
     location: Location | None = None  # Set by the workflows, where there are scans
 
     @property
@@ -61,8 +63,9 @@ class Lesion:
     @property
     def why_not_measurable(self) -> str:
         """A few words, or none for a measurable lesion."""
-        small = round(min(self.longest.mm, self.perpendicular.mm), 1) < MEASURABLE_MM
-        return self.obstacle or (_SMALL if small else "")
+        small = round(min(self.longest.mm, self.perpendicular.mm), 1) < self.least_mm
+        why = ", twice the slices' thickness" if self.least_mm > MEASURABLE_MM else ""
+        return self.obstacle or (f"a diameter under {self.least_mm:g} mm{why}" if small else "")
 
     @property
     def measurable(self) -> bool:
@@ -90,6 +93,8 @@ def lesions_of(labels: LabelMap, midline: Midline | None, on_flair: bool) -> lis
     images = [labels.grid.image(mask) for mask in (all_tumour, all_core, all_enhancing, cavity)]
     has_parts = not any(labels.roles.get(value) is Role.WHOLE for value in labels.values)
 
+    least_mm = max(MEASURABLE_MM, round(2 * float(labels.grid.spacing.max()), 1))
+
     lesions = []
     for piece, grid in _pieces(bodies, labels.grid):
         tumour, core, enhancing, nearby_cavity = (grid.sample_labels(image) > 0 for image in images)
@@ -100,7 +105,9 @@ def lesions_of(labels: LabelMap, midline: Midline | None, on_flair: bool) -> lis
             parts = (core_ml if has_parts else None, enhancing_ml if has_parts or all_enhancing.any() else None)
             points = sample_points(body, grid)
             side = _side(points, midline)
-            lesions.append(Lesion(ml, measured_ml, *parts, side, *lines, points, on_flair, beside_cavity, obstacle))
+            lesions.append(
+                Lesion(ml, measured_ml, *parts, side, *lines, points, on_flair, beside_cavity, obstacle, least_mm)
+            )
     return sorted(lesions, key=lambda lesion: (not lesion.measurable, -lesion.product))
 
 

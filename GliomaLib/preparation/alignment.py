@@ -18,6 +18,7 @@ from GliomaLib.preparation.skull import is_stripped
 # docs/clinical-scans.md has the figures behind these.
 MIN_AGREEMENT = 0.01
 CLEAR_AGREEMENT = 0.04  # A registration this good is not tried again from a second start.
+MIN_AGREEMENT_OF_VISITS = 0.06  # Two visits have no header to vouch for them, and outlines can match by chance.
 MIN_OUTLINE_DICE = 0.965
 MAX_GAIN_BY_SHIFTING = 0.02
 MAX_GAIN_WITH_ONE_OUTLINE = 0.08
@@ -81,10 +82,12 @@ class Aligner:
                 transform = sitk.Euler3DTransform(transform)
                 refine(self._fixed, coarse, transform, mask, levels)
                 tried.append((self.agreement(self._grid.sample(coarse, transform=transform)), transform))
-            if max(tried[-2][0], tried[-1][0]) >= CLEAR_AGREEMENT:
+            if max(tried[-2][0], tried[-1][0]) >= (CLEAR_AGREEMENT if same_visit else MIN_AGREEMENT_OF_VISITS):
                 break
         agreement, best = max(tried, key=lambda attempt: attempt[0])
-        if agreement < MIN_AGREEMENT:
+        if not same_visit and agreement < MIN_AGREEMENT_OF_VISITS:
+            self._report_poor_fit(moving, name, checks, same_visit)
+        elif agreement < MIN_AGREEMENT:
             # The scan may be too noisy to show gyri. Choose by the overlap of the heads' outlines instead.
             outlines = [
                 (self._outline_dice(Grid.of(coarse).image(head()), transform), transform) for _, transform in tried

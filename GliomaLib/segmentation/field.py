@@ -10,6 +10,7 @@ from GliomaLib.core.contrasts import reference_contrast, shows_extent
 from GliomaLib.core.field_of_view import FieldOfView
 from GliomaLib.core.filters import bounding_box, over_cube
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.history import Diagnosis
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import PART_ROLES, Role, fixed_values
@@ -44,6 +45,7 @@ class Source:
     version: str = __version__
     frame: str = ""  # A digest of the scans' DICOM frame of reference
     operated: bool | None = None
+    diagnosis: str | None = None
 
     def provenance(self, theta: float, notes: tuple[str, ...] = (), warnings: tuple[Caveat, ...] = ()) -> Provenance:
         model = "a model from the user's file" if self.own_model else "the shipped model"
@@ -51,7 +53,7 @@ class Source:
         made = Provenance(
             Origin.AUTOMATIC, description, self.method, theta, tuple(self.contrasts), notes, warnings, self.frame
         )
-        return replace(made, operated=self.operated)
+        return replace(made, operated=self.operated, diagnosis=Diagnosis(self.diagnosis) if self.diagnosis else None)
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,15 @@ class SegmentationModel(Protocol):
     def stored(self) -> tuple[Metadata, Arrays]: ...
 
 
+def model_path(method: str | None, path: Path | None) -> Path:
+    return path or ASSETS / f"{method or DEFAULT_METHOD}.glioma"
+
+
 def load_segmentation_model(method: str | None = None, path: Path | None = None) -> SegmentationModel:
     """The model in `path`, or else the shipped one for `method`."""
     check_method(method or DEFAULT_METHOD)
     builders = {name: partial(_build, *place) for name, place in _CLASSES.items()}
-    model = load_model(path or ASSETS / f"{method or DEFAULT_METHOD}.glioma", builders)
+    model = load_model(model_path(method, path), builders)
     if method and model.method != method:
         raise GliomaError(
             f"The model file {path} is for the {model.method} method. Choose that method, or another file.", ("method",)

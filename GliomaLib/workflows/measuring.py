@@ -1,4 +1,4 @@
-"""Measuring one visit."""
+"""Measuring one study."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -38,7 +38,7 @@ _NO_LOCATION = Caveat(
 
 @dataclass(frozen=True)
 class Findings:
-    """What is known of one visit's tumour. The last two take a scan."""
+    """What is known of one study's tumour. The last two take a scan."""
 
     measurements: Measurements
     provenance: Provenance
@@ -57,7 +57,7 @@ class Findings:
 
     def as_json(self) -> dict[str, Any]:
         made = self.provenance.as_json()
-        del made["warnings"]
+        del made["warnings"], made["receipt"]
         return {
             "summary": self.summary or None,
             **self.measurements.as_json(),
@@ -69,7 +69,7 @@ class Findings:
 
 
 def measure_study(labelled: LabelledStudy, scan: sitk.Image | None = None, progress: Progress = quiet) -> Findings:
-    """The location comes from the visit's scans, or without any from one `scan` of whatever contrast."""
+    """The location comes from the study's scans, or without any from one `scan` of whatever contrast."""
     study, labels = labelled.checked_study(span(progress, 0, 0.7)), labelled.labels
     if study is None and scan is not None:
         labels = labels.placed_on([scan])

@@ -7,6 +7,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.history import Diagnosis
 from GliomaLib.core.progress import Progress, quiet, span
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
@@ -22,6 +23,7 @@ class SegmentOptions:
     model_file: Path | None = None
     checks: bool = True
     operated: bool | None = None  # Only after a stated operation is anything a cavity.
+    diagnosis: Diagnosis | None = None  # It changes no voxel, and is kept with the result.
 
     def model(self) -> SegmentationModel:
         return load_segmentation_model(self.method, self.model_file)
@@ -93,7 +95,12 @@ def _segmented(
     study = replace(study, operated=options.operated)
     prediction = model.predict(study, span(progress, 0, 0.95))
     source = Source(
-        model.method, prediction.contrasts, options.model_file is not None, frame=frame, operated=options.operated
+        model.method,
+        prediction.contrasts,
+        options.model_file is not None,
+        frame=frame,
+        operated=options.operated,
+        diagnosis=options.diagnosis,
     )
     field = field_of(prediction, study, model.relabeling.theta, source)
     progress(1, "Done")

@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.history import Diagnosis, History
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.study import Study
 from GliomaLib.imaging.outputs import Output
-from GliomaLib.measures.response.history import Event
-from GliomaLib.measures.response.timeline import Timeline, assess
+from GliomaLib.measures.response.course import Course, assess
 from GliomaLib.reporting.follow_up.sites import sites_of
 from GliomaLib.segmentation.field import TumourField
 from GliomaLib.workflows.correcting import CompactScans
 from GliomaLib.workflows.follow_up.comparing import Comparison, compare_inputs
 from GliomaLib.workflows.follow_up.following import FollowUp, follow_visits
-from GliomaLib.workflows.follow_up.inputs import VisitInput
-from GliomaLib.workflows.follow_up.like_with_like import Recipe
-from GliomaLib.workflows.follow_up.registering import Placed
+from GliomaLib.workflows.follow_up.like_with_like import Basis
+from GliomaLib.workflows.follow_up.prepared import PreparedVisit
 from GliomaLib.workflows.follow_up.store import Store
+from GliomaLib.workflows.follow_up.visits import Visit
 
 _TYPICAL_BRIGHTNESS = 50  # Of the brain in every frame, so that one window suits all visits
 _SHOWN = {"T1C": ("t1c",), "FLAIR": ("flair", "t2")}
@@ -32,7 +32,7 @@ _SHOWN = {"T1C": ("t1c",), "FLAIR": ("flair", "t2")}
 class Remade:
     """A visit that was segmented again. Without a `result`, that changed no voxel."""
 
-    recipe: Recipe
+    basis: Basis
     result: tuple[TumourField, CompactScans] | None
 
 
@@ -50,7 +50,7 @@ class Followed:
 
     Attributes
     ----------
-    timelines : list of Timeline
+    courses : list of Course
         With no visit checked, with the first one, with the first two, and so on: ticking a box then needs no job.
     focus : ndarray of shape (3,) or None
         The lesion that the report shows first, in LPS millimetres.
@@ -60,7 +60,7 @@ class Followed:
         With only the entries that are new.
     """
 
-    timelines: list[Timeline]
+    courses: list[Course]
     warnings: tuple[Caveat, ...]
     frames: list[Frame]
     focus: np.ndarray | None
@@ -72,37 +72,35 @@ class _Keeper:
     def __init__(self) -> None:
         self._made: dict[str, Remade] = {}
 
-    def watching(self, visits: Sequence[VisitInput]) -> list[VisitInput]:
+    def watching(self, visits: Sequence[Visit]) -> list[Visit]:
         return [replace(visit, keep=partial(self._keep, visit.label)) for visit in visits]
 
-    def _keep(self, label: str, field: TumourField, study: Study, recipe: Recipe) -> None:
-        self._made[label] = Remade(recipe, (field, CompactScans.of(study)))
+    def _keep(self, label: str, field: TumourField, study: Study, basis: Basis) -> None:
+        self._made[label] = Remade(basis, (field, CompactScans.of(study)))
 
     def remade(self, followed: FollowUp) -> dict[str, Remade]:
         changed = {visit.given.label for visit in followed.visits if visit.is_new}
         return {label: made if label in changed else replace(made, result=None) for label, made in self._made.items()}
 
 
-def follow(
-    visits: Sequence[VisitInput], events: Sequence[Event], kept: dict[str, bytes], progress: Progress = quiet
-) -> Followed:
+def follow(visits: Sequence[Visit], history: History, kept: dict[str, bytes], progress: Progress = quiet) -> Followed:
     keeper, entries = _Keeper(), dict(kept)
     store = Store(entries)
-    followed = follow_visits(keeper.watching(visits), events, store, progress=progress)
-    points = [visit.point for visit in followed.timeline.visits]
-    timelines = [
-        assess([replace(point, checked=index < count) for index, point in enumerate(points)], events)
-        for count in range(len(points) + 1)
+    followed = follow_visits(keeper.watching(visits), history, store, progress=progress)
+    course = followed.course
+    courses = [
+        assess([replace(visit, checked=index < count) for index, visit in enumerate(course.visits)], course.history)
+        for count in range(len(visits) + 1)
     ]
-    frames = [Frame(_shownScans(visit.placed), visit.aligned_labels()) for visit in followed.visits]
-    sites = sites_of(followed.timeline, [frame.labels for frame in frames])
+    frames = [Frame(_shownScans(visit), visit.aligned_labels()) for visit in followed.visits]
+    sites = sites_of(course, [frame.labels for frame in frames])
     new = Store({key: packed for key, packed in entries.items() if packed is not kept.get(key)}, store.used)
     return Followed(
-        timelines, followed.warnings, frames, sites[0].centre if sites else None, keeper.remade(followed), new
+        courses, followed.warnings, frames, sites[0].centre if sites else None, keeper.remade(followed), new
     )
 
 
-def _shownScans(visit: Placed) -> dict[str, sitk.Image]:
+def _shownScans(visit: PreparedVisit) -> dict[str, sitk.Image]:
     shown = {}
     for title, contrasts in _SHOWN.items():
         scan = next((visit.study.channels[name] for name in contrasts if name in visit.study.channels), None)
@@ -116,17 +114,19 @@ def _shownScans(visit: Placed) -> dict[str, sitk.Image]:
 
 def writeReport(
     output: Output,
-    visits: Sequence[VisitInput],
-    events: Sequence[Event],
+    visits: Sequence[Visit],
+    history: History,
     kept: dict[str, bytes],
     identifier: str,
     progress: Progress = quiet,
 ) -> None:
-    output.write_text(follow_visits(visits, events, Store(kept), progress=progress).html(identifier))
+    output.write_text(follow_visits(visits, history, Store(kept), progress=progress).html(identifier))
 
 
-def compare(earlier: VisitInput, later: VisitInput, progress: Progress = quiet) -> tuple[Comparison, dict[str, Remade]]:
+def compare(
+    earlier: Visit, later: Visit, diagnosis: Diagnosis | None, progress: Progress = quiet
+) -> tuple[Comparison, dict[str, Remade]]:
     keeper = _Keeper()
     first, second = keeper.watching([earlier, later])
-    comparison = compare_inputs(first, second, progress)
-    return Comparison(comparison.follow_up.without_scans()), keeper.remade(comparison.follow_up)
+    comparison = compare_inputs(first, second, diagnosis, progress)
+    return comparison.without_scans(), keeper.remade(comparison)

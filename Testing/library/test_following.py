@@ -12,14 +12,14 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.tables import read_table
-from GliomaLib.measures.response.history import burden_of
+from GliomaLib.measures.response.burden import burden_of
 from GliomaLib.preparation.contrast_agent import lacks_agent
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.follow_up import assessable, like_with_like, registering, scans
 from GliomaLib.workflows.follow_up.burdens import kept_burden
-from GliomaLib.workflows.follow_up.examining import examine
-from GliomaLib.workflows.follow_up.inputs import VisitInput
+from GliomaLib.workflows.follow_up.preparing import prepare_visits
 from GliomaLib.workflows.follow_up.store import Store
+from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from support.clinic import write_study
 from support.small_visits import small_visit, without_agent, write_visit
@@ -126,7 +126,7 @@ def test_kept_measurements_come_back_whole_and_follow_the_labels():
 
 def inputs(*studies):
     return [
-        replace(VisitInput.of(LabelledStudy(study, small_visit(10)[1]), str(number)), labels=None, key=" ".join(study))
+        replace(Visit.of(LabelledStudy(study, small_visit(10)[1]), str(number)), labels=None, key=" ".join(study))
         for number, study in enumerate(studies, 1)
     ]
 
@@ -135,7 +135,7 @@ def test_a_visit_after_surgery_is_told_where_the_tumour_was(work, tmp_path):
     study, truth = only(10, "flair"), small_visit(10)[1]
     shifted = {"flair": sitk.ReadImage(write_visit(tmp_path / "b", study, shift=(20, 0, 0)) / "flair.nii")}
     before, after = inputs(study, shifted)
-    examine([replace(before, labels=truth), after], [0, 1], Store())
+    prepare_visits([replace(before, labels=truth), after], [0, 1], Store())
     ((prepared, _, resected, *_),) = work.segmented
     centre = prepared.grid.points(np.argwhere(sitk.GetArrayViewFromImage(resected))).mean(axis=0)
     expected = truth.grid.points(np.argwhere(truth.mask(*CORE_ROLES))).mean(axis=0)
@@ -145,14 +145,14 @@ def test_a_visit_after_surgery_is_told_where_the_tumour_was(work, tmp_path):
 def test_one_poor_visit_of_many_costs_the_others_nothing_and_is_tested_on_its_neighbour(monkeypatch):
     full, poor = inputs(only(10, "t1c", "t2", "flair"), only(10, "t1c", "flair"))
     store = Store({})
-    (first,) = examine([full], [0], store)
-    made = replace(full, labels=first.whole_labels(), recipe=first.recipe, belongs=True)
-    visits = examine([made, made, made, poor], [0] * 4, store)
+    (first,) = prepare_visits([full], [0], store)
+    made = replace(full, labels=first.whole_labels(), basis=first.basis, belongs=True)
+    visits = prepare_visits([made, made, made, poor], [0] * 4, store)
     assert [visit.is_new for visit in visits] == [False, False, False, True]
 
     def reason(radius_without_t2):
-        def segment_by(recipe, *_):
-            return SimpleNamespace(labels=lambda _: small_visit(10 if "t2" in recipe.extent else radius_without_t2)[1])
+        def segment_by(basis, *_):
+            return SimpleNamespace(labels=lambda _: small_visit(10 if "t2" in basis.extent else radius_without_t2)[1])
 
         monkeypatch.setattr(assessable, "segment_by", segment_by)
         return [assessable.why_not_alike(visits, index, Store()) for index in range(4)]

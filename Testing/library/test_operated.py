@@ -9,9 +9,9 @@ import GliomaLib as api
 from GliomaLib.core.provenance import Provenance
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.workflows.cohort.reviewing import open_cohort
-from GliomaLib.workflows.follow_up.examining import examine
-from GliomaLib.workflows.follow_up.inputs import VisitInput
+from GliomaLib.workflows.follow_up.preparing import prepare_visits
 from GliomaLib.workflows.follow_up.store import Store
+from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions
 from support.cohorts import rows_in
@@ -71,9 +71,13 @@ def test_labelled_cases_are_told_by_their_table(case, tmp_path):
 
 def test_every_visit_from_an_operated_one_on_is_operated():
     scans, truth = small_visit(10)
-    untold = replace(VisitInput.of(LabelledStudy({"flair": scans["flair"]}, truth), "a"), labels=None)
+    untold = replace(Visit.of(LabelledStudy({"flair": scans["flair"]}, truth), "a"), labels=None)
     visits = [untold, replace(untold, options=SegmentOptions(operated=True)), untold]
-    assert [each.labels.provenance.operated for each in examine(visits, [0, 0, 0], Store())] == [None, True, True]
+    assert [each.labels.provenance.operated for each in prepare_visits(visits, [0, 0, 0], Store())] == [
+        None,
+        True,
+        True,
+    ]
 
 
 def test_a_checked_map_is_kept_and_the_batch_says_that_its_answer_differs(glioma, case, tmp_path):

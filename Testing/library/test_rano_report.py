@@ -14,8 +14,8 @@ from PIL import Image
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import Role
 from GliomaLib.imaging.tables import table_text
+from GliomaLib.measures.response.burden import burden_of
 from GliomaLib.measures.response.categories import Category
-from GliomaLib.measures.response.history import burden_of
 from GliomaLib.reporting.follow_up.chart import chart_of
 from GliomaLib.reporting.follow_up.lesion_pictures import VisitImages
 from GliomaLib.reporting.follow_up.report import follow_up_html
@@ -55,7 +55,11 @@ def test_the_page_leads_with_the_conclusion_and_shows_the_new_lesion_first(resec
     assert [title.split()[0] for title in titles[:3]] == ["Conclusion", "Warnings", "Size"]
     assert titles[4:6] == ["Lesion 2, new at week 30", "Lesion 1, a target"]
     conclusion = sections(html)[titles[0]]
-    assert "New baseline, with a new lesion" in conclusion and "8 × 8 mm" in conclusion and "class 1" in conclusion
+    assert (
+        "New baseline, with a new lesion" in conclusion
+        and "8 × 8 mm" in conclusion
+        and "no RANO resect class" in conclusion
+    )
     assert "partial response" not in html and "Cavity (mL)" in html
     assert "&lt;b&gt;A &amp; B" in html and "Mind &lt;this&gt;." in html and "<script" not in html
 
@@ -85,7 +89,7 @@ def test_ten_visits_hold_one_visits_scans_at_a_time_and_a_missing_scan_leaves_a_
 
         return VisitImages(each.labels, scans)
 
-    timeline = timeline_of([Scan(8 * visit, resected[0].visits[0].point.burden, "") for visit in range(10)])
+    timeline = timeline_of([Scan(8 * visit, resected[0].visits[0].burden, "") for visit in range(10)])
     visits = [counted(each) for each in 9 * [images(labels)] + [images(labels, contrasts=["t1c"])]]
     section = sections(follow_up_html(timeline, visits))["Lesion 1, a target"]
     assert [title for title, _ in tiles(section)] == 9 * ["T1C", "FLAIR"] + ["T1C"] and "No FLAIR" in section

@@ -6,13 +6,17 @@ For a ball, 25% in the product is 11.8% in diameter, and 40% in volume is 11.9%;
 
 import pytest
 
-from support.stories import Scan, ball, drawn, enhancing, non_enhancing, radiotherapy, surgery, timeline_of
+from GliomaLib.core.history import Diagnosis
+from GliomaLib.measures.response.categories import Category
+from support.stories import Scan, ball, drawn, drug, enhancing, event, non_enhancing, radiotherapy, surgery, timeline_of
 
 BASELINE, BEFORE = "baseline", "before baseline"
 STABLE, PROGRESSION = "stable disease", "progressive disease"
 UNASSESSABLE, WITHHELD = "not assessable", "withheld until checked"
 COMPLETE, PARTIAL, MINOR = "complete response", "partial response", "minor response"
 EARLY = "preliminary progressive disease"
+DEPENDS = "depends on the diagnosis"
+GLIOBLASTOMA, GRADE_3, GRADE_2 = Diagnosis
 NO_T1C = "Week 8 has no T1C."
 
 
@@ -151,9 +155,25 @@ BY_SIZES = {
         Scan(16, enhancing(20), STABLE).but(steroids="same"),
         Scan(24, enhancing(20), preliminary(PARTIAL)).but(steroids="none"),
     ],
-    "more steroids alone": [
+    "stable scans on more steroids, until the dose falls": [
         Scan(0, enhancing(30), BASELINE).but(steroids="none"),
-        Scan(8, enhancing(30), STABLE).but(steroids=16.0),
+        Scan(8, enhancing(30), UNASSESSABLE, says="neither stable disease nor progression").but(steroids=16.0),
+        Scan(16, enhancing(30), STABLE).but(steroids="none"),
+    ],
+    "stable scans on more steroids, until the patient declines": [
+        Scan(0, enhancing(30), BASELINE).but(steroids=2.0),
+        Scan(8, enhancing(30), UNASSESSABLE).but(steroids=8.0),
+        Scan(16, enhancing(30), PROGRESSION).but(steroids=8.0, clinical="worse"),
+    ],
+    "growth on more steroids": [
+        Scan(0, enhancing(30), BASELINE).but(steroids=2.0),
+        Scan(8, enhancing(40), PROGRESSION).but(steroids=8.0),
+    ],
+    "leptomeningeal spread while the tumour shrinks, and early after radiotherapy": [
+        radiotherapy(-4),
+        Scan(0, enhancing(40), BASELINE),
+        event("leptomeningeal spread", 6),
+        Scan(6, enhancing(20), PROGRESSION, says="Leptomeningeal spread was found"),
     ],
     "no enhancement left, but steroids still": [
         Scan(0, enhancing(30), BASELINE).but(steroids=4.0),
@@ -172,6 +192,7 @@ BY_SIZES = {
         Scan(12, enhancing(15, cavity_ml=20), STABLE),
     ],
     "recurrence after complete resection": [
+        GLIOBLASTOMA,
         Scan(0, enhancing(40), BEFORE),
         surgery(1),
         Scan(1.2, enhancing(0, cavity_ml=30, flair=[40]), BASELINE),
@@ -186,7 +207,17 @@ BY_SIZES = {
     ],
     "a cavity, and nobody said surgery": [
         Scan(0, enhancing(40), BEFORE),
-        Scan(8, enhancing(12, cavity_ml=25), BASELINE),
+        Scan(8, enhancing(12, cavity_ml=25), UNASSESSABLE, says="no response if there was surgery"),
+    ],
+    "a cyst marked as a cavity, in a patient who is not operated on": [
+        Scan(0, enhancing(40), BASELINE),
+        Scan(8, enhancing(12, cavity_ml=25), preliminary(PARTIAL)).but(operated=False),
+    ],
+    "a scan on the day of surgery that is said to be before it": [
+        Scan(-8, enhancing(40), BASELINE),
+        Scan(0, enhancing(36), STABLE).but(operated=False),
+        surgery(0),
+        Scan(8, enhancing(35), BASELINE),
     ],
     "a cyst marked as a cavity does not hide growth": [
         Scan(0, enhancing(30), BASELINE),
@@ -294,6 +325,7 @@ BY_SIZES = {
         Scan(52, non_enhancing(50, focus=13), PROGRESSION, says="new measurable enhancing"),
     ],
     "oedema grows round an unchanged enhancing tumour": [
+        GLIOBLASTOMA,
         Scan(0, enhancing(20, flair=[30]), BASELINE),
         Scan(8, enhancing(20, flair=[60]), STABLE),
     ],
@@ -306,6 +338,181 @@ BY_SIZES = {
         radiotherapy(180),
         Scan(192, non_enhancing(30, cavity_ml=60), BASELINE),
     ],
+    # A first scan that is late after radiotherapy
+    "a recurrence at week 40, against the scan before radiotherapy": [
+        Scan(-10, enhancing(40), BEFORE),
+        surgery(-9),
+        Scan(-8.8, enhancing(12, cavity_ml=20), BEFORE),
+        radiotherapy(0),
+        Scan(40, enhancing(50, cavity_ml=20), PROGRESSION),
+    ],
+    "the same, with only the scan before surgery": [
+        Scan(-10, enhancing(40), BEFORE),
+        surgery(-9),
+        radiotherapy(0),
+        Scan(40, enhancing(50, cavity_ml=20), PROGRESSION, says="Against the scan before surgery"),
+    ],
+    "a late scan that is smaller than before surgery is no baseline and no response": [
+        Scan(-10, enhancing(60), BEFORE),
+        surgery(-9),
+        radiotherapy(0),
+        Scan(40, enhancing(30, cavity_ml=20), UNASSESSABLE, says="40 weeks after radiotherapy"),
+        Scan(48, enhancing(36, cavity_ml=20), PROGRESSION),
+    ],
+    "a trial at recurrence starts long after radiotherapy": [
+        radiotherapy(-50),
+        Scan(0, enhancing(40), BASELINE, says="last scan before lomustine"),
+        drug("lomustine", 1),
+        Scan(8, enhancing(20), preliminary(PARTIAL)),
+    ],
+    "a scan in the week after radiotherapy leaves the baseline to the one at 4 weeks": [
+        radiotherapy(0),
+        Scan(1, enhancing(20), BEFORE),
+        Scan(4, enhancing(26), BASELINE),
+    ],
+    # Mixed tumours
+    **{
+        f"the extent doubles round a constant 9 mm focus, with {diagnosis or 'no'} diagnosis": [
+            diagnosis,
+            Scan(0, enhancing(9, flair=[30]), BASELINE),
+            Scan(26, enhancing(9, flair=[60]), category),
+        ]
+        for diagnosis, category in {
+            GRADE_2: PROGRESSION,
+            GRADE_3: PROGRESSION,
+            GLIOBLASTOMA: STABLE,
+            None: DEPENDS,
+        }.items()
+    },
+    **{
+        f"the enhancement shrinks while the extent grows, with {diagnosis or 'no'} diagnosis": [
+            diagnosis,
+            Scan(0, enhancing(30, flair=[40]), BASELINE),
+            Scan(8, enhancing(15, flair=[52]), category, says=says),
+            Scan(16, enhancing(15, flair=[64]), category),
+        ]
+        for diagnosis, category, says in [
+            (GRADE_3, PROGRESSION, "on T2/FLAIR"),
+            (GLIOBLASTOMA, confirmed(PARTIAL), ""),
+            (
+                None,
+                DEPENDS,
+                "As a glioblastoma it is partial response, and as an IDH-mutant tumour progressive disease",
+            ),
+        ]
+    },
+    "without a diagnosis, what holds either way is given": [
+        Scan(0, enhancing(30, flair=[50]), BASELINE),
+        Scan(8, enhancing(15, flair=[50]), unconfirmed(PARTIAL)),
+        Scan(16, enhancing(30, flair=[50]), PROGRESSION),
+    ],
+    "a mixed tumour responds in either part, and completely only in both": [
+        GRADE_3,
+        Scan(0, enhancing(20, flair=[50]), BASELINE),
+        Scan(8, enhancing(20, flair=[41]), confirmed(MINOR)),
+        Scan(16, enhancing(0, flair=[41]), confirmed(MINOR)),
+        Scan(24, enhancing(0, flair=[30]), confirmed(PARTIAL)),
+        Scan(32, enhancing(0), preliminary(COMPLETE)),
+    ],
+    "without contrast, a mixed tumour can progress but not be stable": [
+        GRADE_3,
+        Scan(0, enhancing(20, flair=[40]), BASELINE),
+        Scan(8, enhancing(0, flair=[40]), UNASSESSABLE).but(why_no_enhancement=NO_T1C),
+        Scan(16, enhancing(0, flair=[50]), PROGRESSION).but(why_no_enhancement=NO_T1C),
+    ],
+    "a first scan after surgery does not show that the tumour never enhanced": [
+        surgery(-1),
+        Scan(0, non_enhancing(30, cavity_ml=20), BASELINE),
+        Scan(26, non_enhancing(40, cavity_ml=20), DEPENDS),
+    ],
+    # Lines of treatment
+    "three lines of treatment": [
+        GLIOBLASTOMA,
+        Scan(-12, enhancing(45), BEFORE),
+        surgery(-11),
+        drug("temozolomide", -6),
+        radiotherapy(0),
+        Scan(4, enhancing(20, cavity_ml=20), BASELINE),
+        Scan(16, enhancing(20, cavity_ml=20), STABLE),
+        Scan(28, enhancing(22, 18, cavity_ml=20), PROGRESSION, says="new measurable"),
+        drug("bevacizumab", 29),
+        Scan(37, enhancing(13, 11, cavity_ml=20), confirmed(PARTIAL), says="below the baseline (808 mm²)"),
+        Scan(45, enhancing(12, 11, cavity_ml=20), confirmed(PARTIAL)),
+        Scan(53, enhancing(20, 16, cavity_ml=20), PROGRESSION, says="above the nadir"),
+        drug("lomustine", 53),
+        Scan(61, enhancing(20, 17, cavity_ml=20), STABLE),
+    ],
+    "a drug without progression keeps the baseline": [
+        Scan(0, enhancing(30), BASELINE),
+        Scan(8, enhancing(32), STABLE),
+        drug("temozolomide", 9),
+        Scan(16, enhancing(34), PROGRESSION),
+    ],
+    "unless it is said to be a new line": [
+        Scan(0, enhancing(30), BASELINE),
+        Scan(8, enhancing(32), STABLE),
+        event("new line", 9),
+        drug("temozolomide", 9),
+        Scan(16, enhancing(34), STABLE),
+    ],
+    "or progression was found by other means": [
+        Scan(0, enhancing(30), BASELINE),
+        Scan(8, enhancing(32), STABLE),
+        event("progression", 9),
+        drug("lomustine", 10),
+        Scan(16, enhancing(34), STABLE),
+    ],
+    "temozolomide goes on through pseudoprogression": [
+        drug("temozolomide", -6),
+        radiotherapy(0),
+        Scan(4, enhancing(20), BASELINE),
+        Scan(10, enhancing(27), unconfirmed(EARLY)),
+        drug("temozolomide", 11),
+        Scan(18, enhancing(18), STABLE, says="below the baseline (400 mm²)"),
+    ],
+    "a new drug's baseline must be checked too": [
+        Scan(0, enhancing(20), BASELINE),
+        Scan(8, enhancing(40), WITHHELD).but(checked=False),
+        drug("bevacizumab", 9),
+        Scan(16, enhancing(20), WITHHELD, says="week 8"),
+    ],
+    # The reader
+    "the reader sets a baseline": [
+        Scan(0, enhancing(20), BASELINE),
+        Scan(8, enhancing(40), BASELINE, by_volume=PROGRESSION).but(override=Category.BASELINE),
+        Scan(16, enhancing(26), preliminary(PARTIAL)),
+    ],
+    "the reader takes the scan before radiotherapy as the baseline": [
+        Scan(-8, enhancing(40), BASELINE, by_volume=BEFORE).but(override=Category.BASELINE),
+        radiotherapy(0),
+        Scan(4, enhancing(20), preliminary(PARTIAL)),
+    ],
+    "the reader overrides progression, so the next drug opens no line": [
+        Scan(0, enhancing(20), BASELINE),
+        Scan(8, enhancing(30), STABLE, by_volume=PROGRESSION, says="radionecrosis").but(
+            override=Category.STABLE, override_reason="radionecrosis"
+        ),
+        drug("bevacizumab", 9),
+        Scan(16, enhancing(19), STABLE),
+    ],
+    "a visit that the reader cannot assess is no nadir": [
+        Scan(0, enhancing(30), BASELINE),
+        Scan(8, enhancing(25), UNASSESSABLE, by_volume=STABLE).but(override=Category.NOT_ASSESSABLE),
+        Scan(16, enhancing(30), STABLE),
+    ],
+    "the reader chooses the target": [
+        Scan(0, enhancing(40, 20), BASELINE).but(chosen_targets=("2",)),
+        Scan(8, enhancing(40, 12), preliminary(PARTIAL)),
+    ],
+    # A diameter that jumps while the volume stays
+    "a jump upwards is no progression, and is named": [
+        Scan(0, non_enhancing((50, 40, 40)), BASELINE),
+        Scan(26, non_enhancing((64, 40, 32)), STABLE, says="28% above the baseline (2000 mm²), which is not counted"),
+    ],
+    "a jump downwards is no response, and is named": [
+        Scan(0, non_enhancing((64, 40, 32)), BASELINE),
+        Scan(26, non_enhancing((46, 40, 43)), STABLE, says="which is not counted"),
+    ],
     # What cannot be judged
     "a visit without contrast is no response, and no nadir": [
         Scan(0, enhancing(30), BASELINE),
@@ -313,6 +520,7 @@ BY_SIZES = {
         Scan(16, enhancing(30), STABLE),
     ],
     "the first visit has no contrast": [
+        GLIOBLASTOMA,
         Scan(8, enhancing(0, flair=[40]), UNASSESSABLE).but(why_no_enhancement=NO_T1C),
         Scan(16, enhancing(30), UNASSESSABLE, says="Week 8 has no T1C"),
         Scan(24, enhancing(36), PROGRESSION),

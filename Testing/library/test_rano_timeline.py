@@ -1,15 +1,18 @@
 """What a timeline holds beside its categories: identity, resection, growth rate, notes and warnings."""
 
 from dataclasses import replace
+from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pytest
 
+from GliomaLib.core.history import Diagnosis, EventKind
 from GliomaLib.measures.response.categories import RESPONSES, Category
+from GliomaLib.measures.response.course import assess
 from GliomaLib.measures.response.resection import resect_class
-from GliomaLib.measures.response.timeline import assess
 from GliomaLib.measures.response.tracking import track_lesions
-from support.stories import GRID, Scan, ball, enhancing, non_enhancing, radiotherapy, surgery, timeline_of
+from support.stories import GRID, Scan, ball, drug, enhancing, event, non_enhancing, radiotherapy, surgery, timeline_of
 
 
 def scans(*visits):
@@ -48,19 +51,28 @@ def test_a_lesion_that_goes_beside_another_has_not_merged_and_is_known_when_it_r
 
 @pytest.mark.parametrize(
     ("enhancing_ml", "other_ml", "expected"),
-    [(0, 5, 1), (0, 5.1, 2), (0, None, 2), (0.3, 0, 2), (1, 50, 2), (1.01, 0, 3)],
+    [
+        (0, 5, "1"),
+        (0, 5.1, "2A"),
+        (0, None, ""),
+        (0.3, None, "2B"),
+        (1, 50, "2B"),
+        (1.01, 0, "3A"),
+        (5, 0, "3A"),
+        (5.01, 0, "3B"),
+    ],
 )
 def test_rano_resect_classes(enhancing_ml, other_ml, expected):
     assert resect_class(enhancing_ml, other_ml) == expected
 
 
-def test_the_residual_leaves_out_a_new_lesion_elsewhere_and_a_late_scan_is_remarked_on():
+def test_the_residual_leaves_out_a_new_lesion_elsewhere_and_a_late_scan_gets_no_class():
     after = enhancing(10, 9, cavity_ml=20, flair=[20, 9])
     early, late = (
         timeline_of([surgery(1), *scans((-4, enhancing(40)), (week, after))]).visits[1].resection for week in (1.3, 9)
     )
     assert (early.enhancing_ml, early.non_enhancing_ml) == pytest.approx(np.pi / 6 * np.array([1, 8 - 1]))
-    assert (early.rano_class, early.cavity_ml) == (2, 20)
+    assert (early.rano_class, early.subclass, early.cavity_ml, late.rano_class) == (2, "2B", 20, None)
     assert "72 hours" not in str(early) and "56 days after" in str(late)
 
 
@@ -73,6 +85,19 @@ def test_a_tumour_that_never_enhanced_gets_its_residual_but_no_class():
     timeline = timeline_of([surgery(1), *scans((0, non_enhancing(60)), (2, non_enhancing(40, cavity_ml=70)))])
     resection = timeline.visits[1].resection
     assert (resection.non_enhancing_ml, resection.rano_class) == (pytest.approx(33.5, abs=0.1), None)
+
+
+def test_a_biopsy_is_class_4_and_makes_no_baseline():
+    visits = timeline_of(
+        [event("biopsy", 1), *scans((0, enhancing(30)), (8, enhancing(30)), (16, enhancing(30)))]
+    ).visits
+    assert [visit.resection and visit.resection.rano_class for visit in visits] == [None, 4, None]
+    assert [visit.baseline for visit in visits] == [0, 0, 0]
+
+
+def test_an_idh_mutant_tumour_gets_no_class():
+    story = [Diagnosis.GRADE_3, surgery(1), *scans((0, enhancing(40)), (1.3, enhancing(0, cavity_ml=20)))]
+    assert timeline_of(story).visits[1].resection.rano_class is None
 
 
 def test_the_growth_rate_of_a_ball_that_gains_4_mm_a_year():
@@ -96,18 +121,19 @@ def test_regrowth_is_timed_from_the_smallest_size():
 
 
 def test_without_dates_surgery_is_still_no_response_and_nothing_is_confirmed():
-    earlier, later = (replace(scan.point(), date=None) for scan in scans((0, enhancing(40)), (8, enhancing(12))))
+    earlier, later = (replace(scan.visit(), date=None) for scan in scans((0, enhancing(40)), (8, enhancing(12))))
     plain = assess([earlier, later]).visits[1]
     assert (str(plain.by_diameters), plain.growth) == ("partial response (preliminary)", None)
     operated = assess([earlier, replace(later, after_surgery=True)]).visits[1]
-    assert (operated.by_diameters.category, operated.resection.rano_class) == (Category.BASELINE, 2)
+    assert (operated.by_diameters.category, operated.resection.rano_class) == (Category.BASELINE, None)
+    assert str(operated.resection).endswith("it takes a scan within 72 hours of surgery, whose date was not given.")
 
 
 def test_what_was_not_supplied_is_said():
     first, second = scans((0, enhancing(40)), (8, enhancing(20)))
 
     def notes(before, **now):
-        return " ".join(timeline_of([first.but(steroids=before), second.but(**now)]).visits[1].notes)
+        return " ".join(timeline_of([first.but(steroids=before), second.but(**now)]).visits[1].remarks)
 
     assert "steroids and clinical status" in notes(None)
     assert "the baseline's steroids." in notes(None, steroids=4.0, clinical="stable")
@@ -115,8 +141,8 @@ def test_what_was_not_supplied_is_said():
 
 
 def test_growth_up_to_a_new_baseline_is_not_passed_over():
-    visit = timeline_of([radiotherapy(8), *scans((0, enhancing(20)), (40, enhancing(40)))]).visits[1]
-    assert visit.by_diameters.category is Category.BASELINE and "700% above" in " ".join(visit.notes)
+    visit = timeline_of([radiotherapy(8), *scans((0, enhancing(20)), (12, enhancing(40)))]).visits[1]
+    assert visit.by_diameters.category is Category.BASELINE and "700% above" in " ".join(visit.remarks)
 
 
 @pytest.mark.parametrize(
@@ -150,20 +176,28 @@ def random_story(seed):
         )
         for week in weeks
     ]
-    return story, [make(random.uniform(-5, 60) // 1 + 0.5) for make in (surgery, radiotherapy) if random.random() < 0.5]
+    makers = surgery, radiotherapy, partial(drug, "lomustine"), partial(drug, "bevacizumab"), partial(event, "biopsy")
+    events = [make(random.uniform(-5, 60) // 1 + 0.5) for make in makers if random.random() < 0.5]
+    return story, [*events, [None, *Diagnosis][random.integers(4)]]
 
 
 def test_in_any_history_no_response_follows_surgery_or_has_a_new_lesion_or_lacks_a_check():
     responses = 0
-    for seed in range(120):
+    for seed in range(300):
         story, events = random_story(seed)
-        visits = timeline_of(story + events).visits
-        assert len(visits) == len(story)
+        course = timeline_of(story + events)
+        visits, operations = course.visits, course.history.of(EventKind.SURGERY)
+        assert [index for line in course.lines for index in line.visits] == list(range(len(story)))
+        assert all(line.progression != "no" for line in course.lines[:-1])
         for visit in visits:
             if visit.by_diameters.category in RESPONSES:
                 responses += 1
-                baseline = visits[visit.baseline].point
-                assert not any(baseline.date < event.date <= visit.point.date for event in events)
-                assert baseline.checked and visit.point.checked and not visit.new_lesions
+                baseline = visits[visit.baseline]
+                assert not any(baseline.date < event.end <= visit.date for event in operations)
+                irradiated = course.history.of(EventKind.RADIOTHERAPY)
+                assert not any(
+                    baseline.date < each.end <= visit.date <= each.end + timedelta(84) for each in irradiated
+                )
+                assert baseline.checked and visit.checked and not visit.new_lesions
                 assert visit.product.from_baseline <= -25
     assert responses > 5

@@ -95,7 +95,7 @@ def test_a_stored_batch_is_run_again_and_keeps_the_correction(glioma, moved):
 def test_a_stored_follow_up_goes_on_from_its_receipts(glioma, moved, monkeypatch):
     # Any other release would segment again.
     monkeypatch.setattr("GliomaLib.workflows.follow_up.files.__version__", "0.2.0")
-    monkeypatch.setattr("GliomaLib.workflows.follow_up.examining.segment_by", lambda *_: pytest.fail("Segmented"))
+    monkeypatch.setattr("GliomaLib.workflows.follow_up.preparing.segment_by", lambda *_: pytest.fail("Segmented"))
     glioma("follow", moved / "visits.csv", "--confirmed", "--out", moved / "follow")
     then, now = timeline_in(RELEASE_0_2 / "follow"), timeline_in(moved / "follow")
     assert [row["response"] for row in now] == ["before baseline", "baseline"] and float(now[1]["cavity_ml"]) > 0

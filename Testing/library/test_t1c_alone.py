@@ -12,7 +12,7 @@ from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.measures.measurement import volumes_of
 from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.workflows.follow_up.like_with_like import recipe_for
+from GliomaLib.workflows.follow_up.like_with_like import basis_for
 from support.cohorts import rows_in
 from support.small_visits import write_visit
 
@@ -76,4 +76,4 @@ def test_a_batch_and_its_scores_leave_the_whole_tumour_empty(glioma, case, tmp_p
 
 def test_a_visit_with_t1c_alone_does_not_cost_the_others_a_contrast():
     visits, model = [("t1c", "t2", "flair"), ("t1c",)], load_segmentation_model()
-    assert [recipe_for(own, visits, model, False).extent for own in visits] == visits
+    assert [basis_for(own, visits, model, False).extent for own in visits] == visits

@@ -59,7 +59,7 @@ def without_a_model(monkeypatch):
 
     monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.segment_with_study", counted)
     monkeypatch.setattr("GliomaLib.workflows.cohort.reviewing.segment_with_study", segment_with_study)
-    monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.measure_visit", measure_study)
+    monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.measure_study", measure_study)
     monkeypatch.setattr("GliomaLib.workflows.cohort.one_case.review_picture", review_picture)
     monkeypatch.setattr("GliomaLib.workflows.labelled_study.prepare_study", study_of)
     return calls

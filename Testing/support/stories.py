@@ -6,12 +6,14 @@ from functools import cache
 
 import numpy as np
 
+from GliomaLib.core.history import Diagnosis, Event, EventKind, History
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.lesions import Lesion
-from GliomaLib.measures.response.history import Burden, Event, TimePoint, Treatment, burden_of
-from GliomaLib.measures.response.timeline import assess
+from GliomaLib.measures.response.burden import Burden, burden_of
+from GliomaLib.measures.response.course import assess
+from GliomaLib.measures.response.visits import AssessedVisit
 from support.shapes import centred_grid, coordinates
 
 START = datetime.date(2024, 1, 1)
@@ -25,11 +27,19 @@ def week(number):
 
 
 def surgery(at_week):
-    return Event(Treatment.SURGERY, week(at_week))
+    return Event.on(week(at_week), EventKind.SURGERY)
 
 
 def radiotherapy(ends_at_week):
-    return Event(Treatment.RADIOTHERAPY, week(ends_at_week), week(ends_at_week - 6))
+    return Event(EventKind.RADIOTHERAPY, week(ends_at_week - 6), week(ends_at_week))
+
+
+def drug(name, from_week):
+    return Event(EventKind.DRUG, week(from_week), None, name)
+
+
+def event(kind, at_week):
+    return Event.on(week(at_week), EventKind(kind))
 
 
 def _lesions(sizes, on_flair):
@@ -89,19 +99,19 @@ class Scan:
     def but(self, **given):
         return replace(self, given=given)
 
-    def point(self):
+    def visit(self):
         burden = self.tumour() if callable(self.tumour) else self.tumour
-        return TimePoint(f"week {self.week:g}", week(self.week), burden, **{"checked": True} | self.given)
+        return AssessedVisit(f"week {self.week:g}", burden, **{"date": week(self.week), "checked": True} | self.given)
 
 
 def timeline_of(story):
-    return assess(
-        [line.point() for line in story if isinstance(line, Scan)], [e for e in story if isinstance(e, Event)]
-    )
+    events = tuple(line for line in story if isinstance(line, Event))
+    history = History(events, next((line for line in story if isinstance(line, Diagnosis)), None))
+    return assess([line.visit() for line in story if isinstance(line, Scan)], history)
 
 
 def product_changes(labels, copies):
     """How far each copy's sum of diameter products is from that of `labels`, in percent, as a follow-up finds it."""
-    first = TimePoint("the original", None, burden_of(labels))
-    timelines = [assess([first, TimePoint("the copy", None, burden_of(copy))]) for copy in copies]
+    first = AssessedVisit("the original", burden_of(labels))
+    timelines = [assess([first, AssessedVisit("the copy", burden_of(copy))]) for copy in copies]
     return [abs(timeline.visits[1].product.from_baseline) for timeline in timelines]

@@ -15,7 +15,7 @@ def add_to(commands: options.Commands) -> None:
         help="a folder of case folders, a BIDS data set, a DICOM export, or a CSV table",
     )
     options.add_method(parser)
-    options.add_operated(parser, "unless the table's column `operated` says otherwise, every study is")
+    options.add_history(parser, "unless the table's column says otherwise, every study is")
     options.add_skip_checks(parser)
     parser.add_argument(
         "--jobs",
@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
             model=arguments.model,
             theta=arguments.theta,
             operated=arguments.operated,
+            diagnosis=arguments.diagnosis,
             jobs=arguments.jobs,
             checks=not arguments.skip_checks,
             progress=progress,

@@ -2,13 +2,10 @@ import argparse
 from pathlib import Path
 
 from GliomaLib.cli import options
-from GliomaLib.cli.printing import print_table, progress_bar
+from GliomaLib.cli.printing import print_question, print_table, progress_bar
 
 _VISITS = ("earlier", "later")
 _SCORES = "growth.csv"
-_HOW_TO_CONFIRM = (
-    "Check and correct both segmentations. Then run again with --earlier-seg, --later-seg and --confirmed."
-)
 
 
 def add_to(commands: options.Commands) -> None:
@@ -23,7 +20,7 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument("--surgery", action="store_true", help="there was an operation between the two studies")
     options.add_labels(parser)
     options.add_method(parser)
-    options.add_operated(parser, "the earlier study is")
+    options.add_history(parser, "the earlier study is")
     options.add_skip_checks(parser)
     parser.add_argument(
         "--confirmed", action="store_true", help="you have checked both segmentations: give the RANO category"
@@ -40,9 +37,9 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from GliomaLib.api.arguments import label_names
+    from GliomaLib.api.arguments import diagnosis_of, label_names
     from GliomaLib.api.comparing import StudyFiles, compare_files
-    from GliomaLib.workflows.follow_up.files import Settings
+    from GliomaLib.workflows.follow_up.folder import Settings
     from GliomaLib.workflows.growth_pairs import check_can_add_pair
     from GliomaLib.workflows.segmenting import SegmentOptions
 
@@ -52,13 +49,20 @@ def run(arguments: argparse.Namespace) -> None:
     scores = (out / _SCORES).checked() if arguments.score_growth else None
     earlier = StudyFiles(arguments.earlier, arguments.earlier_seg, arguments.earlier_cavity)
     later = StudyFiles(arguments.later, arguments.later_seg, arguments.later_cavity)
-    method = SegmentOptions(arguments.method, arguments.model, not arguments.skip_checks, arguments.operated)
+    method = SegmentOptions(
+        arguments.method,
+        arguments.model,
+        not arguments.skip_checks,
+        arguments.operated,
+        diagnosis_of(arguments.diagnosis),
+    )
     settings = Settings(method, arguments.theta, label_names(options.label_names(arguments)), arguments.confirmed)
     with progress_bar(long=False) as progress:
         change = compare_files(earlier, later, out, settings, arguments.surgery, arguments.identifier, progress)
     print(change)
+    print_question(change.warnings, ["diagnosis-needed"])
     if not change.confirmed:
-        print(_HOW_TO_CONFIRM)
+        print(f"Check the segmentations in {arguments.out}, and correct them there. Then run again with --confirmed.")
     if scores:
         table = change.score_growth(arguments.growth_model, arguments.age)
         table.save(scores)

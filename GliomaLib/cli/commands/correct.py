@@ -10,7 +10,7 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument("seg", type=Path, metavar="SEG", help="a label map")
     options.add_scans(parser, positional=False)
     options.add_labels(parser)
-    options.add_operated(parser, "record that this study is")
+    options.add_history(parser, "record that this study is")
     corrections.add_to(parser)
     parser.add_argument("--checked-by", metavar="NAME", help="who has reviewed the result and accepts it")
     options.add_out(parser, "F", options.LABEL_MAP_FORMATS)
@@ -21,7 +21,12 @@ def run(arguments: argparse.Namespace) -> None:
     from GliomaLib.workflows.exporting import LabelDestination
     from GliomaLib.workflows.segmenting import check_scans_given
 
-    if not arguments.corrections and arguments.checked_by is None and arguments.operated is None:
+    if (
+        not arguments.corrections
+        and arguments.checked_by is None
+        and arguments.operated is None
+        and not arguments.diagnosis
+    ):
         raise GliomaError(
             "There is nothing to do. Give a correction, or say who checked the map.",
             ("add", "remove", "cavity_at", "mark", "non_enhancing", "checked_by"),
@@ -32,8 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     LabelDestination.checked(out, reference_path(files))
     labels = read_labels(arguments.seg, files, checks=not arguments.skip_checks, **options.label_names(arguments))
     labels = corrections.applied(arguments, as_tumour(labels))
-    if arguments.operated is not None:
-        labels = labels.with_operated(arguments.operated)
+    labels = options.with_history(arguments, labels)
     if arguments.checked_by is not None:
         labels = labels.checked_by(arguments.checked_by)
     labels.save(out)

@@ -10,7 +10,7 @@ def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "report", "Write a one-file HTML report on a study.", run)
     options.add_scans(parser)
     options.add_method(parser)
-    options.add_operated(parser)
+    options.add_history(parser)
     parser.add_argument("--seg", type=Path, metavar="F", help="report on this label map (default: segment the study)")
     options.add_labels(parser)
     parser.add_argument(

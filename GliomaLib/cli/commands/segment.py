@@ -9,7 +9,7 @@ def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "segment", "Segment a study.", run)
     options.add_scans(parser)
     options.add_method(parser)
-    options.add_operated(parser)
+    options.add_history(parser)
     options.add_out(parser, "F", options.LABEL_MAP_FORMATS)
     parser.add_argument("--probability", type=Path, metavar="F", help="also write the map that θ thresholds")
     parser.add_argument("--save-mask", type=Path, metavar="F", help="also write the brain mask that was used")

@@ -17,6 +17,7 @@ class Category(StrEnum):
     BEFORE_BASELINE = "before baseline"
     NOT_ASSESSABLE = "not assessable"
     WITHHELD = "withheld until checked"
+    DEPENDS = "depends on the diagnosis"
 
 
 RESPONSES = (Category.MINOR, Category.PARTIAL, Category.COMPLETE)  # From the least to the best
@@ -36,6 +37,12 @@ class Verdict:
     category: Category
     reason: str  # One sentence
     confirmation: Confirmation = Confirmation.NOT_NEEDED
+    waits_for_steroids: bool = False  # The scans are stable, but on a higher dose.
+
+    @property
+    def is_progression(self) -> bool:
+        """Preliminary progression counts, until a confirmatory scan has spoken against it."""
+        return self.category is Category.PROGRESSIVE and self.confirmation is not Confirmation.NOT_CONFIRMED
 
     @property
     def words(self) -> str:
@@ -65,12 +72,37 @@ class Yardstick:
     def size(self, pieces: Iterable[Lesion]) -> float:
         return float(sum(piece.measured_ml if self == VOLUME else piece.product for piece in pieces))
 
+    def title_for(self, on_flair: bool) -> str:
+        if on_flair:
+            return f"{self.title} on T2/FLAIR"
+        return f"enhancing {self.title}" if self == VOLUME else self.title
+
     def text(self, size: float) -> str:
         return f"{size:.{1 if self == VOLUME else 0}f} {self.unit}"
 
 
 DIAMETERS = Yardstick("sum of diameter products", "mm²", progression=25.0, minor=-25.0, partial=-50.0)
 VOLUME = Yardstick("volume", "mL", progression=40.0, minor=-40.0, partial=-65.0)
+
+
+@dataclass(frozen=True)
+class TargetSize:
+    """The targets at one visit, in a yardstick's unit, and what they are judged against."""
+
+    now: float
+    baseline: float
+    nadir: float  # The smallest before this visit
+    nadir_visit: int
+
+    @property
+    def from_baseline(self) -> float | None:
+        """Percent."""
+        return percent_change(self.baseline, self.now)
+
+    @property
+    def from_nadir(self) -> float | None:
+        """Percent."""
+        return percent_change(self.nadir, self.now)
 
 
 def percent_change(earlier: float, later: float) -> float | None:

@@ -1,78 +1,82 @@
 """The verdicts of one period in turn, with what each confirmatory scan makes of those before it."""
 
-import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 
 from GliomaLib.measures.response.categories import RESPONSES, Category, Confirmation, Verdict
-from GliomaLib.measures.response.history import TimePoint, days_between
-from GliomaLib.measures.response.rules import Reference, TargetSize
-from GliomaLib.measures.response.wording import extended
+from GliomaLib.measures.response.parts import Parts
+from GliomaLib.measures.response.periods import PSEUDOPROGRESSION_DAYS, Period
+from GliomaLib.measures.response.visits import AssessedVisit, days_between
+from GliomaLib.measures.response.wording import clause, extended
 
 CONFIRMATION_DAYS = 28
-PSEUDOPROGRESSION_DAYS = 84  # After the last day of radiotherapy
-DECLINE = "The patient has declined clinically, which is progression whatever the scans show."
 
 
-def judge_in_turn(
-    reference: Reference, visits: Sequence[int], radiotherapy_end: datetime.date | None
-) -> dict[int, tuple[Verdict, TargetSize | None]]:
-    """Judge the assessable `visits` after the baseline. Each verdict comes with the sizes that it rests on."""
-    points = reference.points
+def judge_in_turn(parts: Parts, period: Period, indices: Sequence[int]) -> dict[int, tuple[Verdict, Parts]]:
+    """Judge these visits after the baseline. Each verdict comes with what it was judged against.
+
+    A visit that cannot show all that is followed is left out, unless it is progression all the same.
+    """
+    visits = parts.first.visits
     verdicts: dict[int, Verdict] = {}
-    sizes: dict[int, TargetSize | None] = {}
+    references: dict[int, Parts] = {}
     waiting: list[int] = []  # Preliminary progressions
     has_progressed = False
 
-    def settle(confirmation: Confirmation, clause: str) -> None:
+    def settle(confirmation: Confirmation, outcome: str) -> None:
         for each in waiting:
-            verdicts[each] = Verdict(Category.PROGRESSIVE, extended(verdicts[each].reason, clause), confirmation)
+            verdicts[each] = Verdict(Category.PROGRESSIVE, extended(verdicts[each].reason, outcome), confirmation)
         waiting.clear()
 
-    for visit in visits:
-        point, against = points[visit], reference
-        is_confirmatory = bool(waiting) and _weeks_apart(points[waiting[0]], point)
-        if is_confirmatory:
-            against = reference.restarted_at(waiting[0])
-        found, declined = against.progression(visit), point.clinical == "worse"
-        sizes[visit] = against.size(visit)
-        if not (found or declined):
-            verdicts[visit], reference = against.without_progression(visit), against
-            settle(Confirmation.NOT_CONFIRMED, f"{point.name} did not confirm it, so it counts as pseudoprogression")
+    for index in indices:
+        visit = visits[index]
+        is_confirmatory = bool(waiting) and _weeks_apart(visits[waiting[0]], visit)
+        against = references[index] = parts.restarted_at(waiting[0]) if is_confirmatory else parts
+        found, stated = against.progression(index), period.stated_progression(visit, index)
+        if not (found or stated):
+            if not against.obstacle(index):
+                verdicts[index], parts = against.without_progression(index), against
+                settle(
+                    Confirmation.NOT_CONFIRMED, f"{visit.name} did not confirm it, so it counts as pseudoprogression"
+                )
             continue
 
-        reason = extended(found, "the patient has declined too") if found and declined else found or DECLINE
-        days = days_between(radiotherapy_end, point.date)
+        reason = extended(found, clause(stated)) if found and stated else found or stated
+        days = days_between(period.radiotherapy_end, visit.date)
         early = days is not None and days <= PSEUDOPROGRESSION_DAYS
-        if (early or waiting) and not (declined or is_confirmatory or has_progressed):
-            verdicts[visit] = Verdict(Category.PROGRESSIVE, reason, Confirmation.PRELIMINARY)
-            waiting.append(visit)
+        if (early or waiting) and not (stated or is_confirmatory or has_progressed):
+            verdicts[index] = Verdict(Category.PROGRESSIVE, reason, Confirmation.PRELIMINARY)
+            waiting.append(index)
             continue
-        verdicts[visit] = Verdict(
-            Category.PROGRESSIVE, reason, Confirmation.CONFIRMED if waiting else Confirmation.NOT_NEEDED
-        )
-        settle(Confirmation.CONFIRMED, f"{point.name} confirmed it")
+        confirmation = Confirmation.CONFIRMED if waiting else Confirmation.NOT_NEEDED
+        verdicts[index] = Verdict(Category.PROGRESSIVE, reason, confirmation)
+        settle(Confirmation.CONFIRMED, f"{visit.name} confirmed it")
         has_progressed = True
     settle(Confirmation.PRELIMINARY, "this soon after radiotherapy it needs a confirmatory scan 4 weeks or more later")
-    return {visit: (_with_duration(visit, verdicts, points), sizes[visit]) for visit in visits}
+    return {index: (_with_duration(index, verdicts, visits), references[index]) for index in verdicts}
 
 
-def _with_duration(visit: int, verdicts: dict[int, Verdict], points: Sequence[TimePoint]) -> Verdict:
+def _with_duration(index: int, verdicts: dict[int, Verdict], visits: Sequence[AssessedVisit]) -> Verdict:
     """A response is confirmed by an unbroken run of responses, as good or better, that lasts 4 weeks."""
-    verdict = verdicts[visit]
+    verdict = verdicts[index]
     if verdict.category not in RESPONSES:
         return verdict
     as_good = RESPONSES[RESPONSES.index(verdict.category) :]
-    breaks = [at for at, each in verdicts.items() if each.category not in as_good]
-    run = [at for at in verdicts if not any(min(at, visit) <= other <= max(at, visit) for other in breaks)]
-    if _weeks_apart(points[run[0]], points[run[-1]]):
+    final = {
+        at: visits[at].override or each.category
+        for at, each in verdicts.items()
+        if visits[at].override is not Category.NOT_ASSESSABLE
+    } | {index: verdict.category}
+    breaks = [at for at, category in final.items() if category not in as_good]
+    run = [at for at in final if not any(min(at, index) <= other <= max(at, index) for other in breaks)]
+    if _weeks_apart(visits[min(run)], visits[max(run)]):
         return replace(verdict, confirmation=Confirmation.CONFIRMED)
-    if ended := [at for at in breaks if at > visit]:
-        clause = f"it did not last to {points[ended[0]].name}"
-        return Verdict(verdict.category, extended(verdict.reason, clause), Confirmation.NOT_CONFIRMED)
-    clause = "a confirmatory scan must show that it lasts 4 weeks"
-    return Verdict(verdict.category, extended(verdict.reason, clause), Confirmation.PRELIMINARY)
+    if ended := [at for at in breaks if at > index]:
+        outcome = f"it did not last to {visits[min(ended)].name}"
+        return Verdict(verdict.category, extended(verdict.reason, outcome), Confirmation.NOT_CONFIRMED)
+    outcome = "a confirmatory scan must show that it lasts 4 weeks"
+    return Verdict(verdict.category, extended(verdict.reason, outcome), Confirmation.PRELIMINARY)
 
 
-def _weeks_apart(earlier: TimePoint, later: TimePoint) -> bool:
+def _weeks_apart(earlier: AssessedVisit, later: AssessedVisit) -> bool:
     return (days_between(earlier.date, later.date) or 0) >= CONFIRMATION_DAYS

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from GliomaLib.measures.response.history import TimePoint
+if TYPE_CHECKING:
+    from GliomaLib.measures.response.visits import AssessedVisit
 
 _DAYS_A_YEAR = 365.25
 _LEAST_GROWTH = 0.01  # Of the volume over the whole span; less gives a doubling time that means nothing.
@@ -32,13 +34,13 @@ def mean_diameter(ml: float) -> float:
     return math.cbrt(2000 * ml)
 
 
-def growth_rate(points: Sequence[TimePoint], on_flair: bool) -> GrowthRate | None:
+def growth_rate(visits: "Sequence[AssessedVisit]", on_flair: bool) -> GrowthRate | None:
     """Least-squares lines through the dated, assessable visits. None without two of them on different days.
 
     A tumour that shrank and grows again is fitted from its smallest, since one line through both phases tells neither.
     """
     dated = [
-        (point, point.date.toordinal(), ml) for point in points if point.date and (ml := point.ml(on_flair)) is not None
+        (visit, visit.date.toordinal(), ml) for visit in visits if visit.date and (ml := visit.ml(on_flair)) is not None
     ]
     if len(dated) < 2:
         return None

@@ -1,44 +1,18 @@
-"""One visit against the baseline and the nadir: whether it shows progression, and if not, what else."""
+"""One part of a tumour at one visit, against the baseline and the nadir: its enhancement, or its T2/FLAIR extent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from GliomaLib.measures.response import steroids
-from GliomaLib.measures.response.categories import Category, Verdict, Yardstick, percent_change
-from GliomaLib.measures.response.history import TimePoint
+from GliomaLib.measures.lesions import Lesion
+from GliomaLib.measures.response.categories import DIAMETERS, Category, TargetSize, Yardstick, percent_change
 from GliomaLib.measures.response.tracking import Track, pieces_at
-from GliomaLib.measures.response.wording import (
-    extended,
-    joined,
-    lesions_text,
-    new_lesions_text,
-    sentence,
-    size_text,
-    track_name,
-)
+from GliomaLib.measures.response.visits import AssessedVisit
+from GliomaLib.measures.response.wording import size_text, track_name
 
 MAX_TARGETS = 3
 _NON_TARGET_GROWTH_MM = 5.0  # In both diameters
-
-
-@dataclass(frozen=True)
-class TargetSize:
-    """The targets at one visit, in a yardstick's unit, and what they are judged against."""
-
-    now: float
-    baseline: float
-    nadir: float  # The smallest before this visit
-    nadir_visit: int
-
-    @property
-    def from_baseline(self) -> float | None:
-        """Percent."""
-        return percent_change(self.baseline, self.now)
-
-    @property
-    def from_nadir(self) -> float | None:
-        """Percent."""
-        return percent_change(self.nadir, self.now)
+# A ball whose product changes by 25% changes its volume by 35% or more, and a flat lesion by 25%.
+_STEADY_VOLUME_PERCENT = 10.0
 
 
 def choose_targets(tracks: Sequence[Track], baseline: int, on_flair: bool) -> tuple[Track, ...]:
@@ -49,28 +23,28 @@ def choose_targets(tracks: Sequence[Track], baseline: int, on_flair: bool) -> tu
 
 
 @dataclass(frozen=True)
-class Reference:
-    """What the visits of one period are judged against."""
+class Part:
+    """The enhancing lesions, or those on T2/FLAIR, with what they are judged against."""
 
-    points: Sequence[TimePoint]
-    tracks: Sequence[Track]  # The enhancing lesions, and the T2/FLAIR ones too if `on_flair`
+    visits: Sequence[AssessedVisit]
+    tracks: Sequence[Track]
     on_flair: bool
     yardstick: Yardstick
     baseline: int
     since: int  # The first visit that may be the nadir: the baseline, or a pseudoprogression
     targets: tuple[Track, ...]
-    foci: tuple[Track, ...] = ()  # Enhancement that was preliminary progression, and cannot join T2/FLAIR targets
 
-    def restarted_at(self, visit: int) -> "Reference":
+    def restarted_at(self, visit: int) -> "Part":
         """For a confirmatory scan, which must show growth beyond `visit`. What progressed there joins the targets."""
         grown = [track for track in self.tracks if self._appeared(track, visit) or self._grew(track, visit)]
-        targets = dict.fromkeys([*self.targets, *(track for track in grown if track.on_flair == self.on_flair)])
-        foci = dict.fromkeys([*self.foci, *(track for track in grown if track.on_flair != self.on_flair)])
-        return replace(self, since=visit, targets=tuple(targets), foci=tuple(foci))
+        return replace(self, since=visit, targets=tuple(dict.fromkeys([*self.targets, *grown])))
+
+    def obstacle(self, visit: int) -> str:
+        return self.visits[visit].obstacle(self.on_flair)
 
     def size(self, visit: int) -> TargetSize | None:
-        """None without targets."""
-        if not self.targets:
+        """None without targets, and where they cannot be assessed."""
+        if not self.targets or self.obstacle(visit):
             return None
         followed = self._followed(visit)
 
@@ -80,50 +54,34 @@ class Reference:
         nadir = min(self._earlier(self.targets[0], visit) or [visit], key=total)
         return TargetSize(total(visit), total(self.baseline), total(nadir), nadir)
 
-    def progression(self, visit: int) -> str:
-        """What in the scans is progression, as a sentence; empty if nothing is."""
-        findings = []
-        if new := [track for track in self.tracks if self._appeared(track, visit)]:
-            new = [track for track in new if not track.on_flair] or new  # Not a lesion and its oedema as two
-            findings.append(f"there {'is' if len(new) == 1 else 'are'} {lesions_text(new, visit, 'new measurable')}")
-        findings += self._grown_targets(visit)
-        followed = self._followed(visit)
-        if self.foci:
-            enhancement = replace(self, tracks=self.foci, on_flair=False, targets=self.foci, foci=())
-            findings += enhancement._grown_targets(visit)
-        for track in self.tracks:
-            if track not in (*followed, *self.foci) and (growth := self._grew(track, visit)):
-                findings.append(growth)
-        return sentence(joined(findings)) if findings else ""
+    def appeared(self, visit: int) -> list[Track]:
+        """The new measurable lesions."""
+        return [track for track in self.tracks if self._appeared(track, visit)]
 
-    def without_progression(self, visit: int) -> Verdict:
-        """A response, or stable disease."""
-        size, new = self.size(visit), self.new_lesions(visit)
+    def growth(self, visit: int) -> list[str]:
+        """A clause for the targets, and for each other lesion, that has grown enough to be progression."""
+        followed, size = self._followed(visit), self.size(visit)
+        others = [self._grew(track, visit) for track in self.tracks if track not in followed]
+        if size and self._targets_have_grown(size, visit) and not self._jumped(size.nadir_visit, visit):
+            return [f"{self._size_text(size)} {self._from_nadir(size)}", *filter(None, others)]
+        return list(filter(None, others))
+
+    def shrinkage(self, visit: int) -> tuple[Category, str] | None:
+        """What the targets' size alone makes of a visit without progression, with a clause. None without targets."""
+        size = self.size(visit)
         if size is None or not size.baseline:
-            reason = "The baseline has no measurable lesion, so no response is possible, and nothing shows progression."
-            return Verdict(Category.STABLE, self._watching(reason, new, visit))
+            return None
         category, change = self._by_size(size, visit), f"{self._size_text(size)} {self._from_baseline(size)}"
-        if category is Category.STABLE:
-            if size.nadir_visit != self.baseline and size.nadir:
-                change += f" and {self._from_nadir(size)}"
-            return Verdict(category, self._watching(sentence(change), new, visit))
-
-        if size.now == 0:
-            change = "the targets have gone"
-        course = [point.steroids for point in self.points[self.baseline : visit + 1]]
-        if new:
-            rules = "rules" if len(new) == 1 else "rule"
-            change += f", but {new_lesions_text(new, visit)} {rules} out a response"
-            return Verdict(Category.STABLE, sentence(change))
-        if steroids.more_than_at_baseline(course):
-            return Verdict(Category.STABLE, sentence(f"{change}, but on more steroids, which rules out a response"))
         if category is Category.COMPLETE:
-            change = f"no {'' if self.on_flair else 'enhancing '}tumour is left"
-            if steroids.still_taken(course):
-                return Verdict(Category.PARTIAL, sentence(f"{change}, but the patient still takes steroids"))
-        elif size.now == 0:
-            change += f", but some {'tumour' if self.on_flair else 'enhancement'} is left"
-        return Verdict(category, sentence(change))
+            return category, f"no {'' if self.on_flair else 'enhancing '}tumour is left"
+        if size.now == 0:
+            return category, f"the targets have gone, but some {'tumour' if self.on_flair else 'enhancement'} is left"
+        if category is not Category.STABLE and (jump := self._jumped(self.baseline, visit)):
+            return Category.STABLE, f"{change}, {jump}"
+        grown = self._targets_have_grown(size, visit)
+        if size.nadir_visit != self.baseline and size.nadir and (grown or category is Category.STABLE):
+            change += f" and {self._from_nadir(size)}"
+        return category, f"{change}, {self._jumped(size.nadir_visit, visit)}" if grown else change
 
     def new_lesions(self, visit: int) -> list[Track]:
         """Those that the baseline did not have, or that are back after all the targets had gone."""
@@ -134,13 +92,17 @@ class Reference:
         apart = [track for track in present if not self._absorbed(track, followed, visit)]
         return [track for track in present if track in back or (track in apart and self._absent_at_first(track, visit))]
 
-    def _grown_targets(self, visit: int) -> list[str]:
-        """A clause, if they have passed the threshold. Under 10 mm, a millimetre of noise would be enough for that."""
-        size = self.size(visit)
+    def _targets_have_grown(self, size: TargetSize, visit: int) -> bool:
+        """Under 10 mm, a millimetre of noise would be enough to pass the threshold."""
         measurable = any(track.measurable(visit) for track in self._followed(visit))
-        if size and measurable and (size.from_nadir or 0) >= self.yardstick.progression:
-            return [f"{self._size_text(size)} {self._from_nadir(size)}"]
-        return []
+        return measurable and (size.from_nadir or 0) >= self.yardstick.progression
+
+    def _jumped(self, earlier: int, visit: int) -> str:
+        """A clause, if the targets' diameters have changed and their volume has not."""
+        before, now = (pieces_at(self._followed(visit), at) for at in (earlier, visit))
+        if self.yardstick == DIAMETERS and _is_steady(before, now):
+            return f"which is not counted, as their volume is within {_STEADY_VOLUME_PERCENT:g}%: check the diameters"
+        return ""
 
     def _absent_at_first(self, track: Track, visit: int) -> bool:
         assessed = [pieces for pieces in track.pieces[self.baseline : visit] if pieces is not None]
@@ -151,7 +113,7 @@ class Reference:
 
     def _by_size(self, size: TargetSize, visit: int) -> Category:
         change = size.from_baseline or 0.0
-        if self.points[visit].ml(self.on_flair) == 0:
+        if self.visits[visit].ml(self.on_flair) == 0 and not pieces_at(self.tracks, visit):
             return Category.COMPLETE
         if change <= self.yardstick.partial:
             return Category.PARTIAL
@@ -169,7 +131,8 @@ class Reference:
         return followed
 
     def _earlier(self, track: Track, visit: int) -> list[int]:
-        return [at for at in range(self.since, visit) if track.pieces[at] is not None]
+        assessed = [at for at in range(self.since, visit) if track.pieces[at] is not None]
+        return [at for at in assessed if at == self.baseline or self.visits[at].override is not Category.NOT_ASSESSABLE]
 
     def _appeared(self, track: Track, visit: int) -> bool:
         """Whether it is measurable now, by itself, and was absent at some visit."""
@@ -187,16 +150,12 @@ class Reference:
         if any(piece.product > least.product for other in together[1:] for piece in other.at(self.since)):
             return ""
         growth = min(now.longest.mm - least.longest.mm, now.perpendicular.mm - least.perpendicular.mm)
-        if round(growth, 1) < _NON_TARGET_GROWTH_MM:
+        if round(growth, 1) < _NON_TARGET_GROWTH_MM or _is_steady([least], [now]):
             return ""
         return f"{track_name(track)}, which is no target, has grown from {size_text(least)} to {size_text(now)}"
 
-    def _watching(self, reason: str, new: Sequence[Track], visit: int) -> str:
-        return extended(reason, f"watch {new_lesions_text(new, visit)}") if new else reason
-
     def _size_text(self, size: TargetSize) -> str:
-        extent = " on T2/FLAIR" if self.on_flair else ""
-        return f"the targets' {self.yardstick.title}{extent}, {self.yardstick.text(size.now)}, is"
+        return f"the targets' {self.yardstick.title_for(self.on_flair)}, {self.yardstick.text(size.now)}, is"
 
     def _from_baseline(self, size: TargetSize) -> str:
         return f"{_relative(size.from_baseline)} the baseline ({self.yardstick.text(size.baseline)})"
@@ -205,8 +164,19 @@ class Reference:
         what = "the baseline" if size.nadir_visit == self.baseline else "the nadir"
         if size.nadir_visit == self.since != self.baseline:
             what = "the preliminary progression"
-        when = self.points[size.nadir_visit].name
+        when = self.visits[size.nadir_visit].name
         return f"{_relative(size.from_nadir)} {what} ({self.yardstick.text(size.nadir)} at {when})"
+
+
+def _is_steady(before: Sequence[Lesion], now: Sequence[Lesion]) -> bool:
+    """Whether the lesions keep their volume, whole and in what is measured of them. Drawn diameters always count."""
+    if any(piece.corrected for piece in (*before, *now)):
+        return False
+    changes = (
+        percent_change(sum(piece.ml for piece in before), sum(piece.ml for piece in now)),
+        percent_change(sum(piece.measured_ml for piece in before), sum(piece.measured_ml for piece in now)),
+    )
+    return all(change is not None and abs(change) < _STEADY_VOLUME_PERCENT for change in changes)
 
 
 def _relative(percent: float | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from GliomaLib.measures.response.history import Steroids
+from GliomaLib.measures.response.visits import Steroids
 
 _REPLACEMENT_MG = 0.75  # Of dexamethasone a day: a physiological replacement, which is no treatment
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from GliomaLib.measures.lesions import RIM, Lesion
 
-_TOUCHING_MM = 2.0  # What registration and the sampling of points leave between a lesion and its earlier self
+TOUCHING_MM = 2.0  # What registration and the sampling of points leave between a lesion and its earlier self
 _SHIFT_MM = 5.0  # How far the brain may have carried a lesion that no longer touches its earlier place
 _INSIDE_MM = 3.0  # The median distance of an earlier lesion's points from a later lesion that has swallowed it
 _POINTS_COMPARED = 1000
@@ -32,6 +32,11 @@ class Track:
     number: int
     on_flair: bool
     pieces: list[list[Lesion] | None]
+
+    @property
+    def code(self) -> str:
+        """By which a reader names it as a target."""
+        return f"F{self.number}" if self.on_flair else str(self.number)
 
     def at(self, visit: int) -> list[Lesion]:
         return self.pieces[visit] or []
@@ -98,7 +103,7 @@ def _owners(
         return not any(tracks[column] in each for each in owners)
 
     for row in range(len(lesions)):
-        touching = np.flatnonzero(gaps[row] <= _TOUCHING_MM)
+        touching = np.flatnonzero(gaps[row] <= TOUCHING_MM)
         if len(touching):
             owners[row].append(tracks[touching[apart[row, touching].argmin()]])
     for row, lesion in enumerate(lesions):
@@ -108,7 +113,7 @@ def _owners(
             owners[row].append(tracks[nearest])
     for column in filter(unclaimed, range(len(tracks))):
         row = int(swallowed[:, column].argmin())
-        if swallowed[row, column] <= _INSIDE_MM and gaps[row, column] <= _TOUCHING_MM:
+        if swallowed[row, column] <= _INSIDE_MM and gaps[row, column] <= TOUCHING_MM:
             owners[row].append(tracks[column])
     return owners
 

@@ -12,12 +12,12 @@ def size_text(lesion: Lesion) -> str:
     if lesion.obstacle == RIM:
         return f"rim up to {lesion.longest.mm:.0f} mm thick"
     # A lesion of 9.6 mm is not measurable, and must not read as 10.
-    digits = 1 if 9.5 <= lesion.perpendicular.mm < 10 else 0
+    digits = 1 if lesion.least_mm - 0.5 <= lesion.perpendicular.mm < lesion.least_mm else 0
     return f"{lesion.longest.mm:.{digits}f} × {lesion.perpendicular.mm:.{digits}f} mm"
 
 
 def track_name(track: Track) -> str:
-    return f"{'T2/FLAIR lesion' if track.on_flair else 'lesion'} {track.number}"
+    return f"{'T2/FLAIR lesion' if track.on_flair else 'lesion'} {track.code}"
 
 
 def lesions_text(tracks: Sequence[Track], visit: int, kind: str) -> str:
@@ -46,10 +46,16 @@ def capitalized(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
+def clause(reason: str) -> str:
+    """A sentence, to go on inside another."""
+    first = reason[0] if reason[1:2].isdigit() else reason[0].lower()
+    return first + reason[1:].removesuffix(".")
+
+
 def sentence(text: str) -> str:
     return f"{capitalized(text)}."
 
 
-def extended(reason: str, clause: str) -> str:
+def extended(reason: str, more: str) -> str:
     """The same sentence, with one more clause."""
-    return f"{reason.removesuffix('.')}; {clause}."
+    return f"{reason.removesuffix('.')}; {more}."

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from html import escape
 
 from GliomaLib.core.roles import Role
-from GliomaLib.measures.response.timeline import Timeline
+from GliomaLib.measures.response.course import Course
 from GliomaLib.measures.response.wording import capitalized, size_text, track_name
 from GliomaLib.reporting.follow_up.lesion_pictures import SUBTRACTION, WHOLE_SLICE, VisitImages, VisitPainter
 from GliomaLib.reporting.follow_up.rows import role_of
 from GliomaLib.reporting.follow_up.sites import MOST_LESIONS, Site, sites_of
-from GliomaLib.reporting.follow_up.summary import place_of
+from GliomaLib.reporting.follow_up.summary import place_of, volume_text
 from GliomaLib.reporting.page import figure, paragraph, section
 
 _COLUMNS = 5
 _MOST_VISITS_AS_ROWS = 3
 
 
-def lesion_sections(timeline: Timeline, images: Sequence[VisitImages]) -> list[str]:
+def lesion_sections(course: Course, images: Sequence[VisitImages]) -> list[str]:
     """A few visits get a row each. More run from left to right, five to a block."""
-    sites = sites_of(timeline, [each.labels for each in images])
+    sites = sites_of(course, [each.labels for each in images])
     as_rows = len(images) <= _MOST_VISITS_AS_ROWS
 
     def cells_of(visit: int) -> list[list[str]]:
@@ -28,11 +28,11 @@ def lesion_sections(timeline: Timeline, images: Sequence[VisitImages]) -> list[s
     cells = [cells_of(visit) for visit in range(len(images))] if sites else []
     sections = []
     for site, *by_visit in zip(sites, *cells, strict=True):
-        captions = [_caption(timeline, site, visit) for visit in range(len(images))]
+        captions = [_caption(course, site, visit) for visit in range(len(images))]
         blocks = _as_rows(captions, by_visit) if as_rows else _as_columns(captions, by_visit)
-        sections.append(section(_title(timeline, site), *blocks, _key(images)))
-    if len(timeline.tracks) > MOST_LESIONS:
-        sections.append(paragraph(f"{len(timeline.tracks) - MOST_LESIONS} more lesions are listed but not pictured."))
+        sections.append(section(_title(course, site), *blocks, _key(images)))
+    if len(course.tracks) > MOST_LESIONS:
+        sections.append(paragraph(f"{len(course.tracks) - MOST_LESIONS} more lesions are listed but not pictured."))
     return sections
 
 
@@ -73,31 +73,32 @@ def _grid(columns: int, cells: Sequence[str], style: str = "") -> str:
     return f'<div class="slices" style="grid-template-columns:repeat({columns},1fr);{style}">{"".join(cells)}</div>'
 
 
-def _title(timeline: Timeline, site: Site) -> str:
+def _title(course: Course, site: Site) -> str:
     track = site.track
     if track is None:
         return Role.CAVITY.title
     last_seen = max(index for index, pieces in enumerate(track.pieces) if pieces)
-    new_at = next((visit.point.name for visit in timeline.visits if track in visit.new_lesions), "")
-    is_target = any(track in visit.targets for visit in timeline.visits)
+    new_at = next((visit.name for visit in course.visits if track in visit.new_lesions), "")
+    is_target = any(track in visit.targets for visit in course.visits)
     role = f"new at {new_at}" if new_at else "a target" if is_target else ""
     return ", ".join(filter(None, (capitalized(track_name(track)), role, place_of(track, last_seen))))
 
 
-def _caption(timeline: Timeline, site: Site, index: int) -> str:
-    visit, track = timeline.visits[index], site.track
+def _caption(course: Course, site: Site, index: int) -> str:
+    visit, track = course.visits[index], site.track
     if track is None:
-        facts = f"{visit.point.burden.volumes['cavity'] or 0:.1f} mL"
+        facts = f"{visit.burden.volumes['cavity'] or 0:.1f} mL"
     elif track.pieces[index] is None:
         facts = "not assessable"
     elif piece := track.largest(index):
-        ml = sum(each.measured_ml for each in track.at(index))
         status = "" if piece.measurable else "not measurable"
-        facts = ", ".join(filter(None, (size_text(piece), f"{ml:.1f} mL", status, role_of(track, timeline, index))))
+        facts = ", ".join(
+            filter(None, (size_text(piece), volume_text(track.at(index)), status, role_of(track, course, index)))
+        )
     else:
         facts = "none in the segments"
-    after = ", after surgery" if visit.resection else ""
-    return f"<b>{index + 1}. {escape(visit.point.title)}{after}</b><br>{escape(facts)}"
+    after = ", after surgery" if visit.resection and visit.resection.operation else ""
+    return f"<b>{index + 1}. {escape(visit.title)}{after}</b><br>{escape(facts)}"
 
 
 def _key(images: Sequence[VisitImages]) -> str:

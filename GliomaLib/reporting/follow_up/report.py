@@ -5,14 +5,15 @@ from html import escape
 
 from GliomaLib import __version__
 from GliomaLib.core.provenance import Caveat
-from GliomaLib.measures.response.timeline import Timeline
+from GliomaLib.measures.response.course import Course
 from GliomaLib.reporting import page, sections
 from GliomaLib.reporting.follow_up.chart import chart_of
 from GliomaLib.reporting.follow_up.lesion_pictures import VisitImages
 from GliomaLib.reporting.follow_up.lesion_sections import lesion_sections
-from GliomaLib.reporting.follow_up.rows import lesion_rows, visit_rows
-from GliomaLib.reporting.follow_up.summary import summary
+from GliomaLib.reporting.follow_up.rows import lesion_rows, line_summary_rows, visit_rows
+from GliomaLib.reporting.follow_up.summary import other_verdicts, summary
 from GliomaLib.reporting.follow_up.svg import chart_svg
+from GliomaLib.reporting.follow_up.warnings import split_by_action
 from GliomaLib.reporting.tables import Rows
 
 _STYLE = """<style>
@@ -24,17 +25,18 @@ _STYLE = """<style>
 
 
 def follow_up_html(
-    timeline: Timeline,
+    course: Course,
     images: Sequence[VisitImages],
     warnings: Sequence[Caveat] = (),
     identifier: str = "",
     extra_sections: Sequence[str] = (),
+    columns: str = "",
 ) -> str:
     """One self-contained page. Nothing identifies the patient but `identifier` and the visits' dates.
 
     Parameters
     ----------
-    timeline : Timeline
+    course : Course
     images : sequence of VisitImages
         One for each visit.
     warnings : sequence of Caveat
@@ -42,75 +44,79 @@ def follow_up_html(
     identifier : str
     extra_sections : sequence of str
         HTML from `page.section`, to follow the pictures.
+    columns : str
+        Which columns of the user's table were used.
     """
+    to_act_on, others = split_by_action([*course.warnings, *warnings], course.checked)
     parts = [
         _STYLE,
-        _conclusion(timeline),
-        sections.warnings([*timeline.warnings, *warnings]),
-        page.section("Size over time", chart_svg(chart_of(timeline))),
-        _visits(timeline),
-        *lesion_sections(timeline, images),
+        _unchecked(course),
+        _conclusion(course),
+        sections.warnings(to_act_on),
+        page.section("Size over time", chart_svg(chart_of(course))),
+        _visits(course, columns),
+        *lesion_sections(course, images),
         *extra_sections,
-        _reasons(timeline),
-        page.section("Lesions", _table(lesion_rows(timeline))) if timeline.tracks else "",
-        _provenance(timeline, images),
+        _reasons(course),
+        page.section("Lesions", _table(lesion_rows(course))) if course.tracks else "",
+        page.section("Remarks", _small("".join(page.paragraph(str(each)) for each in others))) if others else "",
+        _provenance(course, images),
     ]
     return page.page("Glioma follow-up", identifier, parts)
 
 
-def _conclusion(timeline: Timeline) -> str:
-    last = timeline.visits[-1]
-    headline = f'<p style="font-size:15pt;font-weight:700">{escape(timeline.headline)}</p>'
-    details = "".join(f"<li>{escape(line)}</li>" for line in summary(timeline)[1:])
+def _unchecked(course: Course) -> str:
+    unchecked = sum(not visit.checked for visit in course.visits)
+    which = "these segmentations" if unchecked == len(course.visits) else f"{unchecked} of these segmentations"
+    return page.alerts([f"Not checked: nobody has reviewed {which}, so sizes may be wrong."] if unchecked else [])
+
+
+def _conclusion(course: Course) -> str:
+    last = course.visits[-1]
+    headline = f'<p style="font-size:15pt;font-weight:700">{escape(course.headline)}</p>'
+    details = "".join(f"<li>{escape(line)}</li>" for line in summary(course)[1:])
     return page.section(
-        f"Conclusion at {last.point.name}, by RANO 2.0",
+        f"Conclusion at {last.name}, by RANO 2.0",
         headline,
         page.paragraph(last.by_diameters.reason),
         f'<ul style="margin:.3em 0;padding-left:1.2em">{details}</ul>',
     )
 
 
-def _visits(timeline: Timeline) -> str:
-    rows = [row | {"Visit": f"{number}. {row['Visit']}"} for number, row in enumerate(visit_rows(timeline), 1)]
-    treatments = [
-        f"{event.treatment} from {event.start} to {event.date}" if event.start else f"{event.treatment} {event.date}"
-        for event in timeline.events
-    ]
-    given = (
-        f"Dates of treatment: {'; '.join(treatments)}."
-        if treatments
-        else "No date of surgery or radiotherapy was given."
-    )
-    points = [visit.point for visit in timeline.visits]
-    if all(point.steroids is None for point in points):
+def _visits(course: Course, columns: str) -> str:
+    rows = [row | {"Visit": f"{number}. {row['Visit']}"} for number, row in enumerate(visit_rows(course), 1)]
+    history = course.history
+    given = f"Diagnosis: {history.diagnosis.words if history.diagnosis else 'not given'}. "
+    given += f"History: {'; '.join(map(str, history.events))}." if history.events else "No date of treatment was given."
+    if all(visit.steroids is None for visit in course.visits):
         given += " Steroids were not supplied."
-    if all(point.clinical is None for point in points):
+    if all(visit.clinical is None for visit in course.visits):
         given += " Clinical status was not supplied."
-    return page.section("Visits", _table(rows), _small(page.paragraph(given)))
+    lines = _table(line_summary_rows(course)) if history.events else ""
+    return page.section("Visits", _table(rows), lines, _small(page.paragraph(f"{given} {columns}".strip())))
 
 
-def _reasons(timeline: Timeline) -> str:
+def _reasons(course: Course) -> str:
     paragraphs = []
-    for number, visit in enumerate(timeline.visits, 1):
-        point, lines = visit.point, [visit.by_diameters.reason]
-        if visit.by_volume.words != visit.by_diameters.words:
-            lines.append(f"By volume it is {visit.by_volume}. {visit.by_volume.reason}")
-        if point.steroids is not None:
+    for number, visit in enumerate(course.visits, 1):
+        lines = [visit.by_diameters.reason, *other_verdicts(visit)]
+        if visit.steroids is not None:
             lines.append(
-                f"Steroids: {point.steroids if isinstance(point.steroids, str) else f'{point.steroids:g} mg'}."
+                f"Steroids: {visit.steroids if isinstance(visit.steroids, str) else f'{visit.steroids:g} mg'}."
             )
-        if point.clinical:
-            lines.append(f"Clinical status: {point.clinical}.")
-        text = " ".join([*lines, *([str(visit.resection)] if visit.resection else []), *visit.notes])
-        paragraphs.append(f"<p><b>{number}. {escape(f'{point.title}: {visit.by_diameters}')}.</b> {escape(text)}</p>")
+        if visit.clinical:
+            lines.append(f"Clinical status: {visit.clinical}.")
+        text = " ".join([*lines, *([str(visit.resection)] if visit.resection else []), *visit.remarks])
+        text += f" The reader notes: {visit.note}" if visit.note else ""
+        paragraphs.append(f"<p><b>{number}. {escape(f'{visit.title}: {visit.by_diameters}')}.</b> {escape(text)}</p>")
     return page.section("Reasons", _small("".join(paragraphs)))
 
 
-def _provenance(timeline: Timeline, images: Sequence[VisitImages]) -> str:
+def _provenance(course: Course, images: Sequence[VisitImages]) -> str:
     visits_by_detail: dict[str, list[str]] = {}
-    for number, (visit, each) in enumerate(zip(timeline.visits, images, strict=True), 1):
+    for number, (visit, each) in enumerate(zip(course.visits, images, strict=True), 1):
         made = each.labels.provenance
-        checked = "" if made.checked else "Checked by the user." if visit.point.checked else "Not checked."
+        checked = "" if made.checked else "Checked by the user." if visit.checked else "Not checked."
         detail = " ".join(filter(None, (f"{made}.", checked, *made.notes)))
         visits_by_detail.setdefault(detail, []).append(str(number))
     rows: Rows = [

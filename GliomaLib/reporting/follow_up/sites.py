@@ -8,7 +8,7 @@ import numpy as np
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
 from GliomaLib.measures.lesions import sample_points
-from GliomaLib.measures.response.timeline import Timeline
+from GliomaLib.measures.response.course import Course
 from GliomaLib.measures.response.tracking import Track
 
 MOST_LESIONS = 8
@@ -30,28 +30,30 @@ class Site:
         return bool((np.abs(points - self.centre) <= reach).all(axis=1).any())
 
 
-def in_report_order(timeline: Timeline) -> list[Track]:
+def in_report_order(course: Course) -> list[Track]:
     """New lesions first, the latest leading; then the targets; then the rest by size."""
 
     def rank(track: Track) -> tuple[int, int, float]:
-        new_at = [index for index, visit in enumerate(timeline.visits) if track in visit.new_lesions]
-        target_at = [index for index, visit in enumerate(timeline.visits) if track in visit.targets]
+        new_at = [index for index, visit in enumerate(course.visits) if track in visit.new_lesions]
+        target_at = [index for index, visit in enumerate(course.visits) if track in visit.targets]
         largest = max(piece.product for pieces in track.pieces for piece in pieces or ())
         return -max(new_at, default=-1), -max(target_at, default=-1), -largest
 
-    return sorted(timeline.tracks, key=rank)
+    return sorted(course.tracks, key=rank)
 
 
-def sites_of(timeline: Timeline, labels: Sequence[LabelMap]) -> list[Site]:
+def sites_of(course: Course, labels: Sequence[LabelMap]) -> list[Site]:
     """For each lesion the slice of its diameters, at the last visit where it is measurable or else seen."""
-    operated = any(visit.resection or visit.point.burden.volumes["cavity"] for visit in timeline.visits)
-    doubted = operated or any(visit.point.why_no_enhancement for visit in timeline.visits)
+    operated = any(
+        (visit.resection and visit.resection.operation) or visit.burden.volumes["cavity"] for visit in course.visits
+    )
+    doubted = operated or any(visit.why_no_enhancement for visit in course.visits)
     sites = []
-    for track in in_report_order(timeline)[:MOST_LESIONS]:
+    for track in in_report_order(course)[:MOST_LESIONS]:
         seen = [piece for index in range(len(track.pieces)) if (piece := track.largest(index))]
         key = ([piece for piece in seen if piece.measurable] or seen)[-1]
         points = np.vstack([piece.points for pieces in track.pieces for piece in pieces or ()])
-        is_new = any(track in visit.new_lesions for visit in timeline.visits)
+        is_new = any(track in visit.new_lesions for visit in course.visits)
         sites.append(_site(track, points, key.longest.middle[2], not track.on_flair and (doubted or is_new)))
 
     last = labels[-1].cropped()

@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from GliomaLib.core.history import EventKind
 from GliomaLib.measures.response.categories import Category
-from GliomaLib.measures.response.history import Treatment
-from GliomaLib.reporting.follow_up.chart import Chart, Panel
+from GliomaLib.reporting.follow_up.chart import Chart, Panel, Span
 
 _WIDTH, _LEFT, _RIGHT = 690, 48, 666  # All lengths are CSS pixels.
 _TOP, _PLOT_HEIGHT, _PANEL_HEIGHT, _LEGEND_ROW = 34, 140, 182, 17
-_INK, _GREY, _NEW = "#123a6b", "#8a8a8a", "#b0179a"
+_DRUG_ROW, _LETTER_WIDTH = 17, 5.9
+_INK, _GREY, _NEW, _DRUG = "#123a6b", "#8a8a8a", "#b0179a", "#6a4fc0"
 _COLOURS: dict[str, str] = {
     Category.COMPLETE: "#0b4d22",
     Category.PARTIAL: "#1b7f3b",
@@ -19,6 +20,7 @@ _COLOURS: dict[str, str] = {
     Category.PROGRESSIVE: "#c62828",
     f"preliminary {Category.PROGRESSIVE}": "#f09a1a",
     Category.STABLE: "#3b7dd8",
+    Category.DEPENDS: "#d8d8d8",
 }
 _THRESHOLD_TITLES = {
     Category.PROGRESSIVE: "progression threshold",
@@ -31,7 +33,7 @@ _MOST_TICKS = 8
 
 
 def chart_svg(chart: Chart) -> str:
-    """Both panels over one time axis, with a legend."""
+    """The panels over one time axis, with the drugs below them and a legend."""
     near = [
         day
         for span in chart.treatments
@@ -45,13 +47,18 @@ def chart_svg(chart: Chart) -> str:
         for row, panel in enumerate(chart.panels)
         for part in _panel(chart, panel, axis, _TOP + row * _PANEL_HEIGHT)
     ]
-    bottom = _TOP + _PANEL_HEIGHT + _PLOT_HEIGHT
+    bottom = _TOP + (len(chart.panels) - 1) * _PANEL_HEIGHT + _PLOT_HEIGHT
     for day, label in _time_ticks(chart, axis):
         parts += [
             _line(axis(day), bottom, axis(day), bottom + 4, "#444"),
             _text(axis(day), bottom + 16, label, "middle"),
         ]
-    legend, height = _legend(chart, bottom + 36)
+    drugs = list(dict.fromkeys(span.name for span in chart.treatments if span.kind is EventKind.DRUG))
+    for row, drug in enumerate(drugs):
+        parts += _drug_bars(
+            [span for span in chart.treatments if span.name == drug], axis, bottom + 24 + row * _DRUG_ROW
+        )
+    legend, height = _legend(chart, bottom + 36 + len(drugs) * _DRUG_ROW)
     return (
         f'<svg role="img" aria-label="Tumour size over time" viewBox="0 0 {_WIDTH} {height:.0f}" width="100%"'
         f' font-size="11" font-family="system-ui, sans-serif">{"".join(parts)}{legend}</svg>'
@@ -81,8 +88,10 @@ def _panel(chart: Chart, panel: Panel, x: _Axis, top: float) -> Iterator[str]:
 
     for series, colour, width in ((panel.total, _GREY, 1), (panel.targets, _INK, 2)):
         earlier = None
-        for day, size, continues in zip(chart.days, series, chart.continues, strict=True):
-            earlier = earlier if continues else None
+        for visit, (day, size) in enumerate(zip(chart.days, series, strict=True)):
+            earlier = earlier if chart.continues[visit] else None
+            if series is panel.targets and (baseline := panel.baselines[visit]) is not None:
+                earlier = x(chart.days[visit - 1]), y(baseline)
             if size is not None:
                 if earlier:
                     yield _line(*earlier, x(day), y(size), colour, f'stroke-width="{width}"')
@@ -108,14 +117,26 @@ def _treatments(chart: Chart, x: _Axis, top: float, bottom: float) -> Iterator[s
         if span.end < x.low or span.start > x.high:
             continue
         start, end = max(x(span.start), _LEFT), min(x(span.end), _RIGHT)
-        if span.treatment is Treatment.SURGERY:
+        if span.kind is EventKind.DRUG:
+            yield _line(start, top, start, bottom, _DRUG, 'stroke-dasharray="2 3"')
+        elif span.kind is not EventKind.RADIOTHERAPY:
             yield _line(end, top - 2, end, bottom, "#111", 'stroke-width="1.4"')
-            yield _text(end + 4, top - 5, "Surgery", "end")
+            yield _text(end + 4, top - 5, span.name.capitalize(), "end")
         else:
             width = max(end - start, 3)
             place = f'x="{start:.1f}" y="{top}" width="{width:.1f}" height="{bottom - top}"'
             yield f'<rect {place} fill="#e0b400" opacity=".3"/>'
             yield _text(start, top - 5, "Radiotherapy" if span.start < span.end else "End of radiotherapy")
+
+
+def _drug_bars(spans: Sequence[Span], x: _Axis, top: float) -> Iterator[str]:
+    """One drug's courses in a row, with its name at the first."""
+    edges = [[min(max(x(day), _LEFT), _RIGHT) for day in (span.start, span.end)] for span in spans]
+    for start, end in edges:
+        place = f'x="{start:.1f}" y="{top}" width="{max(end - start, 3):.1f}" height="14"'
+        yield f'<rect {place} fill="{_DRUG}" opacity=".3"/>'
+    name = spans[0].name
+    yield _text(min(edges[0][0] + 4, _WIDTH - _LETTER_WIDTH * (len(name) + 1)), top + 11, name)
 
 
 def _time_ticks(chart: Chart, x: _Axis) -> Sequence[tuple[float, str]]:
@@ -145,7 +166,7 @@ def _legend(chart: Chart, top: float) -> tuple[str, float]:
         keys["not assessable"] = _text(0, 4, "?", "middle")
     parts, left = [], 0.0
     for title, key in keys.items():
-        width = 34 + 5.9 * len(title)
+        width = 34 + _LETTER_WIDTH * len(title)
         if left + width > _WIDTH:
             left, top = 0, top + _LEGEND_ROW
         parts.append(f'<g transform="translate({left + 9:.0f} {top:.0f})">{key}{_text(12, 4, title)}</g>')

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from GliomaLib.core.contrasts import CONTRASTS
+from GliomaLib.core.history import Diagnosis, parse_diagnosis
 from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
@@ -30,12 +31,14 @@ from GliomaLib.imaging.dicom import dicom_files, is_dicom
 from GliomaLib.imaging.outputs import LEDGER
 from GliomaLib.imaging.pacs import DicomStudy, sort_into_studies, studies_by_folder
 from GliomaLib.imaging.tables import Row, read_table
+from GliomaLib.workflows.kept_maps import files_of
+from GliomaLib.workflows.old_receipts import BATCH_RECEIPTS
 from GliomaLib.workflows.segmenting import SegmentOptions
 
-RECEIPTS, PICTURES = "done", "review"
+PICTURES = "review"
 _MOST_LISTED = 5
 _DICOM_CACHE = "dicom-files.cache"
-_INPUT_COLUMNS = ("case", "folder", "brain_mask", "operated", *CONTRASTS)
+_INPUT_COLUMNS = ("case", "folder", "brain_mask", "operated", "diagnosis", *CONTRASTS)
 
 
 @dataclass(frozen=True)
@@ -48,18 +51,16 @@ class BatchCase:
     session: bids.Session | None = None
     study: DicomStudy | None = field(default=None, repr=False)
     operated: bool | None = None
+    diagnosis: Diagnosis | None = None
 
     def own(self, options: SegmentOptions) -> SegmentOptions:
         """The batch's options, with what the table says of this case."""
-        return options if self.operated is None else replace(options, operated=self.operated)
+        operated = options.operated if self.operated is None else self.operated
+        return replace(options, operated=operated, diagnosis=self.diagnosis or options.diagnosis)
 
     @property
     def label_file(self) -> str:
-        return label_file(self.session).as_posix() if self.session else f"{file_stem(self.name)}_seg.nii.gz"
-
-    @property
-    def receipt_file(self) -> str:
-        return _receipt_file(self.name)
+        return label_file(self.session).as_posix() if self.session else _label_file(self.name)
 
     @property
     def picture_file(self) -> str:
@@ -72,19 +73,19 @@ def file_stem(name: str) -> str:
     return safe if safe == name else f"{safe}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"
 
 
+def _label_file(name: str) -> str:
+    return f"{file_stem(name)}_seg.nii.gz"
+
+
 def picture_file(name: str) -> str:
     return f"{PICTURES}/{file_stem(name)}.jpg"
-
-
-def _receipt_file(name: str) -> str:
-    return f"{RECEIPTS}/{file_stem(name)}.json"
 
 
 def batch_cases(source: Path, out: Path, progress: Progress = quiet) -> list[BatchCase]:
     """The cases in a folder or a table. Those that have results in `out` keep their names."""
     if not source.is_dir():
         cases = [_table_case(row) for row in read_table(source, ["case"])]
-    elif _is_taken_as_bids(source, out):
+    elif bids.is_bids(source):
         cases = _bids_cases(source, out)
     else:
         cases = _folder_cases(source, out, progress)
@@ -96,9 +97,9 @@ def batch_cases(source: Path, out: Path, progress: Progress = quiet) -> list[Bat
     return cases
 
 
-def source_warnings(source: Path, out: Path) -> tuple[Caveat, ...]:
+def source_warnings(source: Path) -> tuple[Caveat, ...]:
     """About the user's own columns, which must not be lost without a word."""
-    missing = bids.rows_without_folder(source) if source.is_dir() and _is_taken_as_bids(source, out) else []
+    missing = bids.rows_without_folder(source) if source.is_dir() and bids.is_bids(source) else []
     if not missing:
         return ()
     more = f" and {len(missing) - _MOST_LISTED} more" if len(missing) > _MOST_LISTED else ""
@@ -109,10 +110,6 @@ def source_warnings(source: Path, out: Path) -> tuple[Caveat, ...]:
     return (Caveat("unmatched-rows", message),)
 
 
-def _is_taken_as_bids(source: Path, out: Path) -> bool:
-    return bids.is_bids(source) and not any(out.glob("sub-*_seg.nii.gz"))  # Release 0.1.0 took subjects as folders.
-
-
 def _table_case(row: Row) -> BatchCase:
     if not row.text("case"):
         raise row.fault("case", "Give every row a name.")
@@ -120,7 +117,8 @@ def _table_case(row: Row) -> BatchCase:
     folder = row.path("folder") or (None if scans else row.path("case"))
     opener = partial(open_scans, folder, scans, brain_mask=row.path("brain_mask"))
     others = (cell for cell, column in zip(row.written, row.columns, strict=True) if column not in _INPUT_COLUMNS)
-    return BatchCase(row.text("case"), opener, tuple(others), operated=row.yes_or_no("operated"))
+    operated, diagnosis = row.yes_or_no("operated"), row.parsed("diagnosis", parse_diagnosis)
+    return BatchCase(row.text("case"), opener, tuple(others), operated=operated, diagnosis=diagnosis)
 
 
 def _bids_cases(root: Path, out: Path) -> list[BatchCase]:
@@ -142,7 +140,7 @@ def _folder_cases(root: Path, out: Path, progress: Progress) -> list[BatchCase]:
     """A folder with one study is a case of that name. Any other DICOM study is a case under a pseudonym."""
     with listing(root):
         loose = sorted(path for path in root.iterdir() if path.name[0] != "." and path.is_file() and is_dicom(path))
-    ours = {path.resolve() for path in (out, out / RECEIPTS, out / PICTURES)} - {root.resolve()}
+    ours = {path.resolve() for path in (out, out / BATCH_RECEIPTS, out / PICTURES)} - {root.resolve()}
     folders = case_folders(root) if subfolders(root) or not loose else []
     folders = [folder for folder in folders if folder.resolve() not in ours]
     exported = _dicom_files_by_folder(folders, progress)
@@ -151,7 +149,7 @@ def _folder_cases(root: Path, out: Path, progress: Progress) -> list[BatchCase]:
         studies = sort_into_studies(root.absolute(), files, out / LEDGER / _DICOM_CACHE, progress)
 
     # A folder that was a case before stays one, since its label map may have been corrected.
-    earlier = {folder.name for folder in folders if (out / _receipt_file(folder.name)).exists()}
+    earlier = {folder.name for folder in folders if files_of(out / _label_file(folder.name))}
     alone, others = studies_by_folder(studies, earlier)
     cases = []
     for folder in folders:

@@ -1,21 +1,22 @@
 """One case of a batch: whether to segment it, and all that is written about it."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
-from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.bids.derivative import write_sidecars
 from GliomaLib.imaging.cases import ScanFiles
-from GliomaLib.imaging.label_files import read_tumour, write_labels
 from GliomaLib.imaging.labels.segments import LABEL_SETTINGS
-from GliomaLib.imaging.outputs import Output, checksum
+from GliomaLib.imaging.outputs import Output, checksum, digest
 from GliomaLib.reporting.cohort.review_picture import review_picture
 from GliomaLib.workflows.cohort.cases import BatchCase
-from GliomaLib.workflows.cohort.receipts import Receipt, contents_of, stamp_of
-from GliomaLib.workflows.cohort.rows import Row, measured_row
+from GliomaLib.workflows.cohort.rows import COLUMNS, Row, measured_row
+from GliomaLib.workflows.kept_maps import MODEL_REPLACED, KeptMap, Maker, ScanDigests, Slot, files_of
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.measuring import measure_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_with_study
@@ -39,111 +40,96 @@ class CaseFiles:
     theta: float | None
 
     @cached_property
-    def _found(self) -> tuple[ScanFiles, str]:
-        """The stamp is taken before any scan is read, so that a change during the work is noticed next time."""
-        scans = self.case.open_scans()
-        return scans, stamp_of(scans, self.options, self.theta)
-
-    @property
     def scans(self) -> ScanFiles:
-        return self._found[0]
+        return self.case.open_scans()
+
+    @cached_property
+    def slot(self) -> Slot:
+        return Slot(Output.of(self.out / self.case.label_file, inputs=self.scans.files), ScanDigests.of(self.scans))
 
     @property
-    def stamp(self) -> str:
-        return self._found[1]
+    def _picture(self) -> Output:
+        """Its entry in the ledger has the case's row. Beside a label map of the case, a picture is known to be ours."""
+        return Output.of(self.out / self.case.picture_file, overwrite=bool(self._maps()))
 
-    @property
-    def labels(self) -> Output:
-        return Output.of(self.out / self.case.label_file, inputs=self.scans.files)
+    def _maps(self) -> list[Path]:
+        return files_of(self.out.path / self.case.label_file)
 
-    def receipt(self) -> Receipt | None:
-        return Receipt.read(self.out.path / self.case.receipt_file)
+    def stamp(self, maker: Maker) -> str:
+        """Quick to make, and changes whenever a file or a setting does."""
+        states = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in self.scans.files]
+        return digest(states, self.options, maker, self.scans.contrasts, self.scans.notes, COLUMNS)
 
-    def bookkeeping(self) -> tuple[Output, Output]:
-        """The checked destinations of the picture and the receipt. A receipt shows that both are ours."""
-        ours = self.receipt() is not None
-        picture, receipt = (
-            Output.of(self.out / name, ours) for name in (self.case.picture_file, self.case.receipt_file)
-        )
-        return picture.checked(), receipt.checked()
+    def recorded_row(self, stamp: str | None = None) -> Row | None:
+        """The row of the label map as it is now, if that has been measured and drawn; with `stamp`, under that."""
+        with suppress(ValueError, LookupError):
+            recorded = json.loads(self._picture.record())
+            is_current = recorded["maps"] == self._checksums() and stamp in (None, recorded["stamp"])
+            if is_current and self._picture.path.is_file():
+                return dict(recorded["row"])
+        return None
 
-    def stored_labels(self, receipt: Receipt) -> LabelMap:
-        """The label map as it is now, if the scans are still those that it was made on."""
-        if not receipt.is_of(self.scans):
-            raise GliomaError(
-                f"{self.labels} was made or corrected on other scans than those that this case has now."
-                " Move it away to segment the new scans, or restore the old ones."
-            )
-        try:
-            labels = read_tumour(self.labels.path)
-        except GliomaError as error:
-            if set(error.settings).isdisjoint(LABEL_SETTINGS):
-                raise
-            raise GliomaError(
-                f"{error} A batch takes no names: give them to `glioma export`, and put its output in this file's"
-                " place. Or move the file away, to segment the case again."
-            ) from error
-        if labels.provenance.origin is Origin.UNVERIFIED:  # The file cannot tell, but its receipt does.
-            return replace(labels, provenance=labels.provenance.edited())
-        return labels
+    def _checksums(self) -> list[list[str]]:
+        return [[path.name, checksum(path)] for path in self._maps()]
 
     def record(
-        self,
-        labelled: LabelledStudy,
-        uncertainty: float | None,
-        by_person: bool,
-        near_misses: Sequence[Sequence[float]] = (),
+        self, labelled: LabelledStudy, path: Path, stamp: str = "", near_misses: Sequence[Sequence[float]] = ()
     ) -> Row:
-        """Measure and draw the label map that has been written. The receipt comes last, as it says that all is done."""
-        picture, receipt = self.bookkeeping()
-        changed = labelled.labels.provenance.origin is not Origin.AUTOMATIC
-        remarks = [_CHANGED] if changed else []
-        row = measured_row(self.case, measure_study(labelled), uncertainty, [*remarks, *self.scans.notes])
-        with picture.draft() as draft:
+        """Measure and draw the label map in `path`. The picture comes last, as it says that all is done."""
+        made, maps = labelled.labels.provenance, self._checksums()
+        changed = made.origin is not Origin.AUTOMATIC
+        remarks = [*([_CHANGED] if changed else []), *self.scans.notes]
+        row = measured_row(
+            self.case, measure_study(labelled), made.receipt.uncertainty if made.receipt else None, remarks
+        )
+        row["labels"] = path.relative_to(self.out.path).as_posix()
+        if self.case.session:
+            write_sidecars(self.slot.own, labelled.labels.roles, drawn=changed)
+        with self._picture.checked().draft(json.dumps({"stamp": stamp, "maps": maps, "row": row})) as draft:
             drawn = review_picture(labelled.labels, labelled.study(), labelled.scans, near_misses)
             drawn.save(draft, quality=_JPEG_QUALITY, subsampling=0)  # Subsampled colour would wash out the outlines.
-        if self.case.session:
-            write_sidecars(self.labels, labelled.labels.roles, drawn=changed)
-        Receipt(self.stamp, checksum(self.labels.path), row, contents_of(self.scans), by_person).write(receipt)
         return row
 
 
-def resume_or_segment(files: CaseFiles) -> Row:
-    """The case's row. A label map that a person corrected or checked is kept, unless overwriting is allowed."""
-    labels, receipt = files.labels, files.receipt()
-    if receipt and labels.path.is_file():
-        unchanged = receipt.describes(labels.path) and not labels.path.is_symlink()
-        by_person = receipt.by_person if unchanged else _is_a_persons(labels)
-        replaced = by_person and labels.overwrite
-        complete = (files.out.path / files.case.picture_file).is_file()
-        if unchanged and complete and receipt.stamp == files.stamp and not replaced:
-            return receipt.row
-        if by_person and not replaced:
-            return _measure_as_it_is(files, receipt)
-        if unchanged and not labels.is_own_and_unchanged():  # The receipt knows it, where the ledger is missing.
-            labels = replace(labels, overwrite=True)
-    return _segment(files, labels)
-
-
-def _is_a_persons(labels: Output) -> bool:
-    return not labels.is_own_and_unchanged() or read_tumour(labels.path).provenance.checked
-
-
-def _measure_as_it_is(files: CaseFiles, receipt: Receipt) -> Row:
-    labels, scans = files.stored_labels(receipt), files.scans.read()
-    if files.options.operated is not None and labels.provenance.operated is (not files.options.operated):
-        labels = replace(labels, provenance=labels.provenance.warned([_OPERATED_DIFFERS]))
-    labelled = LabelledStudy(scans.images, labels, (), scans.brain_mask, files.options.checks)
-    # What was accepted once, in the review or by an earlier run, is not judged again.
-    labelled.belongs = receipt.describes(files.labels.path)
-    return files.record(labelled, receipt.row.get("uncertainty"), by_person=True)
-
-
-def _segment(files: CaseFiles, labels: Output) -> Row:
-    labels.checked()
-    files.bookkeeping()
+def resume_or_segment(files: CaseFiles, maker: Maker) -> Row:
+    """The case's row. If another model's map has just been replaced, it has that warning's code as a key."""
+    stamp = files.stamp(maker)  # Before any scan is read, so that a change during the work is noticed next time
+    if not files.out.overwrite and (row := files.recorded_row(stamp)):
+        return row
+    options = files.options
+    with without_label_options():
+        kept = files.slot.usable(maker, lambda made: made.operated == options.operated, options.diagnosis)
+    if kept:
+        return _measure_as_it_is(files, kept, stamp)
     scans = files.scans.read()
-    field, study = segment_with_study(scans.images, files.options, scans.brain_mask)
-    labelled = LabelledStudy(scans.images, field.labels(files.theta), prepared=study, belongs=True)
-    write_labels(labelled.labels, labels)
-    return files.record(labelled, field.uncertainty, False, [point for point, _ in field.near_misses])
+    field, study = segment_with_study(scans.images, options, scans.brain_mask)
+    labels = files.slot.write(field.labels(files.theta), maker, uncertainty=field.uncertainty)
+    labelled = LabelledStudy(scans.images, labels, prepared=study, belongs=True)
+    row = files.record(labelled, files.slot.own.path, stamp, [point for point, _ in field.near_misses])
+    return row | {MODEL_REPLACED.code: MODEL_REPLACED in files.slot.warnings}
+
+
+@contextmanager
+def without_label_options() -> Iterator[None]:
+    """Gives an error about unnamed values a remedy that a batch has."""
+    try:
+        yield
+    except GliomaError as error:
+        if set(error.settings).isdisjoint(LABEL_SETTINGS):
+            raise
+        raise GliomaError(
+            f"{error} A batch takes no names: give them to `glioma export`, and put its output in this file's"
+            " place. Or move the file away, to segment the case again."
+        ) from error
+
+
+def _measure_as_it_is(files: CaseFiles, kept: KeptMap, stamp: str) -> Row:
+    made, scans = kept.labels.provenance.warned(files.slot.warnings), files.scans.read()
+    if files.options.operated is not None and made.operated is (not files.options.operated):
+        made = made.warned([_OPERATED_DIFFERS])
+    labelled = LabelledStudy(
+        scans.images, replace(kept.labels, provenance=made), (), scans.brain_mask, files.options.checks
+    )
+    # What was accepted once, in the review or by an earlier run, is not judged again.
+    labelled.belongs = not kept.by_person or bool(made.checked and kept.receipt) or files.recorded_row() is not None
+    return files.record(labelled, kept.path, stamp)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from GliomaLib.core.history import Diagnosis
 from GliomaLib.core.roles import PART_ROLES, Role, fixed_values
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.bids import derivative
@@ -14,14 +15,12 @@ from GliomaLib.imaging.bids.dataset import Columns
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.imaging.tables import table_text
 from GliomaLib.reporting.cohort.review_page import Entry, review_html
-from GliomaLib.workflows.cohort.cases import PICTURES, RECEIPTS, BatchCase, picture_file
+from GliomaLib.workflows.cohort.cases import PICTURES, BatchCase, picture_file
 from GliomaLib.workflows.cohort.rows import COLUMNS, Row, Status, is_checked, needs_attention, worst_first
 from GliomaLib.workflows.segmenting import SegmentOptions
 
 TABLE, PAGE = "results.csv", "review.html"
 _INDEX, _INDEX_FORMAT = f"{PICTURES}/cases.json", 1
-_FORMAT_1_HEADER = table_text([], COLUMNS[: COLUMNS.index("origin")]).encode()
-_FORMAT_1_TABLE = "results-0.1.0.csv"
 _VOLUME_TITLES = {"whole_ml": "Whole tumour", "core_ml": "Core", "enhancing_ml": "Enhancing", "cavity_ml": "Cavity"}
 
 
@@ -54,6 +53,7 @@ class Results:
             "folder": str(out.path.absolute()),
             "settings": [self.options.method, model and str(model), self.options.checks, self.theta],
             "operated": self.options.operated,
+            "diagnosis": self.options.diagnosis,
             "rows": self.rows,
             "columns": self.columns,
         }
@@ -69,7 +69,8 @@ class Results:
             if stored["format"] > _INDEX_FORMAT:
                 raise GliomaError(f"{folder} was written by a later release of Glioma. Update Glioma.")
             method, model, checks, theta = stored["settings"]
-            options = SegmentOptions(method, model and Path(model), checks, stored.get("operated"))
+            diagnosis = Diagnosis(stored["diagnosis"]) if stored.get("diagnosis") else None
+            options = SegmentOptions(method, model and Path(model), checks, stored.get("operated"), diagnosis)
             source = _relocated(stored["source"], stored["folder"], folder)
             return cls(source, options, theta, list(stored["rows"]), list(stored["columns"]))
         except (OSError, ValueError, LookupError, TypeError) as error:
@@ -101,15 +102,7 @@ def _index_and_page(out: Output) -> tuple[Output, Output]:
 
 
 def _checked_table(out: Output, source: Path) -> Output:
-    table = Output.of(out / TABLE, inputs=[source])
-    Output.of(table, overwrite=True).checked()
-    if not os.path.lexists(table.path) or out.overwrite or table.is_own_and_unchanged():
-        return table
-    if os.access(table.path, os.R_OK) and (old := table.path.read_bytes()).startswith(_FORMAT_1_HEADER):
-        (out / _FORMAT_1_TABLE).write_bytes(old)  # Nothing tells whether it was edited, so it is kept.
-        return replace(table, overwrite=True)
-    # Overwriting is not offered here, since it would replace corrected label maps too.
-    raise GliomaError(f"Cannot write {table}: it exists, and is not Glioma's own unchanged output. Move it away.")
+    return Output.of(out / TABLE, inputs=[source]).checked()
 
 
 def users_columns(cases: Iterable[BatchCase]) -> list[Row]:
@@ -139,7 +132,7 @@ def describe_derivative(out: Output, rows: Iterable[Row]) -> None:
     has_parts = any(row.get("enhancing_ml") is not None for row in rows)
     values = fixed_values([*PART_ROLES, Role.CAVITY] if has_parts else [Role.WHOLE, Role.CAVITY])
     derivative.write_common_values(out, {value: role for role, value in values.items()})
-    derivative.write_description(out, [TABLE, PAGE, PICTURES, RECEIPTS])
+    derivative.write_description(out, [TABLE, PAGE, PICTURES])
 
 
 def facts_of(row: Row) -> dict[str, str]:
@@ -147,7 +140,7 @@ def facts_of(row: Row) -> dict[str, str]:
     facts = {"Uncertainty": None if row.get("uncertainty") is None else f"{row['uncertainty']:.2f}"}
     facts |= {title: f"{row[name]:.1f} mL" for name, title in _VOLUME_TITLES.items() if row.get(name) is not None}
     facts |= {"Location": row.get("location") or row.get("side"), "Scans": row.get("contrasts")}
-    facts["Operated"] = row.get("operated")
+    facts |= {"Operated": row.get("operated"), "Diagnosis": row.get("diagnosis")}
     return {title: text for title, text in facts.items() if text}
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet
-from GliomaLib.core.provenance import Origin
 from GliomaLib.core.roles import PART_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
@@ -16,10 +15,11 @@ from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.outputs import Output, checksum
 from GliomaLib.segmentation.field import TumourField
 from GliomaLib.workflows.cohort.cases import BatchCase, batch_cases
-from GliomaLib.workflows.cohort.one_case import CaseFiles
+from GliomaLib.workflows.cohort.one_case import CaseFiles, without_label_options
 from GliomaLib.workflows.cohort.results import Results
 from GliomaLib.workflows.cohort.rows import Row
 from GliomaLib.workflows.correcting import CompactScans
+from GliomaLib.workflows.kept_maps import files_of
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import segment_with_study
 
@@ -75,7 +75,7 @@ class OpenCase:
     aligned : CompactScans or None
         For clicks on that field.
     saved : LabelMap
-        As they are in the file, whose checksum is `saved_checksum`.
+        As they are in the file at `path`, whose checksum is `saved_checksum`.
     """
 
     files: CaseFiles
@@ -85,6 +85,7 @@ class OpenCase:
     field: TumourField | None
     aligned: CompactScans | None
     uncertainty: float | None
+    path: Path
     saved: LabelMap
     saved_checksum: str
 
@@ -93,7 +94,7 @@ class OpenCase:
         labels = self._as_stored(labels)
         if labels.same_voxels(self.saved) and labels.provenance.checked == self.saved.provenance.checked:
             return
-        output = self.files.labels
+        output = replace(self.files.slot.own, path=self.path)
         if output.path.exists() and checksum(output.path) != self.saved_checksum:
             raise GliomaError(
                 f"{output} was changed by someone else while it was open here, so it was not replaced."
@@ -104,14 +105,10 @@ class OpenCase:
 
     def row(self) -> Row | None:
         """The row of the saved labels, which are measured and drawn if need be. None if the file is another's now."""
-        receipt, file = self.files.receipt(), self.files.labels.path
-        if not file.is_file() or checksum(file) != self.saved_checksum:
+        if not self.path.is_file() or checksum(self.path) != self.saved_checksum:
             return None
-        if receipt and receipt.labels == self.saved_checksum:
-            return receipt.row
-        made = self.saved.provenance
         labelled = LabelledStudy(self.scans.images, self.saved, prepared=self.study, belongs=True)
-        return self.files.record(labelled, self.uncertainty, made.checked or made.origin is not Origin.AUTOMATIC)
+        return self.files.recorded_row() or self.files.record(labelled, self.path)
 
     def _as_stored(self, labels: LabelMap) -> LabelMap:
         """On the file's grid and with its parts. Another θ is a person's correction too."""
@@ -121,17 +118,20 @@ class OpenCase:
             masks = {role: np.zeros(grid.shape, bool) for role in PART_ROLES if self.labels.has_role(role)} | masks
         stored = LabelMap.from_masks(grid, masks)
         provenance = self.labels.provenance if stored.same_voxels(self.labels) else made.edited()
-        return replace(stored, provenance=replace(provenance, checked=made.checked))
+        first = self.labels.provenance
+        kept = replace(provenance, checked=made.checked, diagnosis=first.diagnosis, receipt=first.receipt)
+        return replace(stored, provenance=kept)
 
 
 def open_case(files: CaseFiles, progress: Progress = quiet) -> OpenCase:
     """Read a case's scans and label map. The scans are segmented again, for the slider and the clicks."""
-    receipt = files.receipt()
-    if receipt is None or not files.labels.path.is_file():
-        raise GliomaError(f"{files.case.name} has no result in {files.out}. Run the batch again.")
     progress(0, f"Reading {files.case.name}")
-    known = checksum(files.labels.path)
-    labels, scans = files.stored_labels(receipt), files.scans.read()
+    known = {path: checksum(path) for path in files_of(files.out.path / files.case.label_file)}
+    with without_label_options():
+        kept = files.slot.stored() if known else None
+    if kept is None:
+        raise GliomaError(f"{files.case.name} has no result of its present scans in {files.out}. Run the batch again.")
+    labels, scans = kept.labels, files.scans.read()
     labelled = LabelledStudy(scans.images, labels, (), scans.brain_mask, files.options.checks)
     field, model_file = None, files.options.model_file
     if model_file is None or model_file.is_file():
@@ -139,9 +139,11 @@ def open_case(files: CaseFiles, progress: Progress = quiet) -> OpenCase:
         automatic = field.labels()
         if not automatic.grid.matches(labelled.labels.grid) or _tumour_roles(automatic) != _tumour_roles(labels):
             field = None
-    study, uncertainty = labelled.study(progress), receipt.row.get("uncertainty")
+    study, uncertainty = labelled.study(progress), kept.receipt.uncertainty if kept.receipt else None
     aligned = None if field is None else CompactScans.of(study)
-    return OpenCase(files, scans, study, labelled.labels, field, aligned, uncertainty, labelled.labels, known)
+    return OpenCase(
+        files, scans, study, labelled.labels, field, aligned, uncertainty, kept.path, labelled.labels, known[kept.path]
+    )
 
 
 def _tumour_roles(labels: LabelMap) -> set[Role]:

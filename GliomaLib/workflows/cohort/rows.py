@@ -7,6 +7,7 @@ from typing import Any
 from GliomaLib.core.contrasts import listed
 from GliomaLib.segmentation.relabeling import NO_ENHANCEMENT
 from GliomaLib.workflows.cohort.cases import BatchCase
+from GliomaLib.workflows.kept_maps import OTHER_MODEL
 from GliomaLib.workflows.measuring import Findings
 
 DOUBTFUL_UNCERTAINTY = 0.1  # For the network, Dice is usually under 0.85 from here: see docs/cohorts.md.
@@ -14,7 +15,7 @@ COLUMNS = (
     *("case", "status", "message", "whole_ml", "core_ml", "enhancing_ml", "necrosis_ml", "oedema_ml"),
     *("side", "measurable_lesions", "longest_mm", "perpendicular_mm", "contrasts", "method", "theta", "labels"),
     *("origin", "warnings", "uncertainty", "checked", "cavity_ml", "measured_on"),
-    *("location", "midline_shift_mm", "summary", "operated"),
+    *("location", "midline_shift_mm", "summary", "operated", "diagnosis", "made_by"),
 )
 Row = dict[str, Any]
 """By `COLUMNS`. For the review it also has its message in two parts: "warning_messages" and "remarks"."""
@@ -42,8 +43,8 @@ def measured_row(case: BatchCase, findings: Findings, uncertainty: float | None,
     if not (measured["whole_ml"] or measured["core_ml"]):
         status = Status.NO_TUMOUR
     else:
-        # Most low-grade gliomas do not enhance, so that warning alone casts no doubt.
-        doubtful = (uncertainty or 0) >= DOUBTFUL_UNCERTAINTY or set(codes) - {NO_ENHANCEMENT.code}
+        # Most low-grade gliomas do not enhance, and an older model's map is no worse than it was.
+        doubtful = (uncertainty or 0) >= DOUBTFUL_UNCERTAINTY or set(codes) - {NO_ENHANCEMENT.code, OTHER_MODEL.code}
         status = Status.NEEDS_REVIEW if doubtful and not made.checked else Status.OK
     return {
         **{name: measured[name] for name in COLUMNS if name.endswith("_ml")},
@@ -59,12 +60,13 @@ def measured_row(case: BatchCase, findings: Findings, uncertainty: float | None,
         "contrasts": listed(made.contrasts),
         "method": made.method,
         "theta": made.theta,
-        "labels": case.label_file,
         "origin": made.origin.value,
         "warnings": " ".join(codes),
         "uncertainty": None if uncertainty is None else round(uncertainty, 4),
         "checked": "yes" if made.checked else "no",
         "operated": {True: "yes", False: "no", None: None}[made.operated],
+        "diagnosis": made.diagnosis and made.diagnosis.value,
+        "made_by": made.description,
         "warning_messages": warnings,
         "remarks": " ".join(remarks),
     }

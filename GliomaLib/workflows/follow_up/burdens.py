@@ -13,7 +13,7 @@ from GliomaLib.anatomy.midline import Midline
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.measures.diameters import Line
 from GliomaLib.measures.lesions import DrawnDiameters, Lesion
-from GliomaLib.measures.response.history import Burden, burden_of
+from GliomaLib.measures.response.burden import Burden, burden_of
 from GliomaLib.workflows.follow_up.store import Arrays, Store
 
 _LESION_LISTS, _LINES = ("enhancing", "extents"), ("longest", "perpendicular")

@@ -7,9 +7,10 @@ import SimpleITK as sitk
 
 from GliomaLib import __version__
 from GliomaLib.core.contrasts import reference_contrast
+from GliomaLib.core.history import Diagnosis, History
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, quiet
-from GliomaLib.core.provenance import Caveat, Origin, Provenance
+from GliomaLib.core.provenance import Origin, Provenance
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.outputs import Output
 from GliomaLib.measures.response.categories import Category, Verdict, percent_change
@@ -17,7 +18,7 @@ from GliomaLib.reporting.page import figure, section, table
 from GliomaLib.reporting.segment_pictures import change_picture
 from GliomaLib.reporting.tables import VOLUME_TITLES, Rows
 from GliomaLib.workflows.follow_up.following import FollowUp, follow_visits
-from GliomaLib.workflows.follow_up.inputs import VisitInput
+from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.labelled_study import LabelledStudy
 
 _SIZE_CATEGORIES = {
@@ -42,7 +43,7 @@ class Percent(float):
 
 
 @dataclass(frozen=True)
-class Change:
+class SizePair:
     earlier: float
     later: float
 
@@ -53,39 +54,28 @@ class Change:
 
 @dataclass(frozen=True)
 class SizeChange:
-    volumes: dict[str, Change]  # mL, of the parts that both visits mark
-    product: Change | None  # mm², summed over the earlier study's targets; None without any
+    volumes: dict[str, SizePair]  # mL, of the parts that both visits mark
+    product: SizePair | None  # mm², summed over the earlier study's targets; None without any
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """All in the space of the earlier study, which is the reference."""
-
-    follow_up: FollowUp
-
-    @property
-    def warnings(self) -> tuple[Caveat, ...]:
-        return self.follow_up.warnings
-
-    @property
-    def checked(self) -> bool:
-        """Whether a person has checked both segmentations."""
-        return all(visit.checked for visit in self.follow_up.visits)
+class Comparison(FollowUp):
+    """A follow-up of two visits. All is in the space of the earlier study, which is the reference."""
 
     @property
     def assessable(self) -> bool:
         """Whether both studies show all of the tumour."""
-        return not any(visit.point.why_not_assessable for visit in self.follow_up.timeline.visits)
+        return not any(visit.why_not_assessable for visit in self.course.visits)
 
     @cached_property
     def later(self) -> LabelMap:
-        visit = self.follow_up.visits[1]
-        return visit.placed.aligned_labels(visit.whole_labels())
+        visit = self.visits[1]
+        return visit.aligned_labels(whole=True)
 
     @property
     def backgrounds(self) -> tuple[sitk.Image, sitk.Image]:
         """One scan of each visit, of the same contrast if they share any."""
-        earlier, later = (visit.placed for visit in self.follow_up.visits)
+        earlier, later = self.visits
         shared = set(earlier.contrasts) & set(later.contrasts)
         first, second = (
             each.aligned(each.study.image(reference_contrast(shared or each.study.channels)))
@@ -95,19 +85,19 @@ class Comparison:
 
     @property
     def size(self) -> SizeChange:
-        first, second = self.follow_up.timeline.visits
+        first, second = self.course.visits
         volumes = {
-            name: Change(before, after)
-            for name, before in first.point.burden.volumes.items()
-            if before is not None and (after := second.point.burden.volumes[name]) is not None and name != "cavity"
+            name: SizePair(before, after)
+            for name, before in first.burden.volumes.items()
+            if before is not None and (after := second.burden.volumes[name]) is not None and name != "cavity"
         }
         compared = second.product if second.baseline == 0 else None
-        return SizeChange(volumes, Change(compared.baseline, compared.now) if compared else None)
+        return SizeChange(volumes, SizePair(compared.baseline, compared.now) if compared else None)
 
     @property
     def _is_of_core(self) -> bool:
-        visits = self.follow_up.timeline.visits
-        shows_core = "core" in self.size.volumes and not any(visit.point.why_no_enhancement for visit in visits)
+        visits = self.course.visits
+        shows_core = "core" in self.size.volumes and not any(visit.why_no_enhancement for visit in visits)
         return shows_core and not visits[0].on_flair
 
     @property
@@ -118,7 +108,7 @@ class Comparison:
     @cached_property
     def changes(self) -> LabelMap:
         """What was kept, grew and shrank."""
-        earlier, later = self.follow_up.visits[0].whole_labels(), self.later
+        earlier, later = self.visits[0].whole_labels(), self.later
         grid = earlier.grid.including(later.cropped().grid) if later.values else earlier.grid
         roles = CORE_ROLES if self._is_of_core else TUMOUR_ROLES
         before, after = (labels.on(grid).mask(*roles) for labels in (earlier, later))
@@ -128,11 +118,11 @@ class Comparison:
 
     def rows(self) -> Rows:
         """Each size at both visits with its change, and then the response. Categories wait until both are checked."""
-        visits, size = self.follow_up.timeline.visits, self.size
-        later, shows_parts = visits[1], not any(visit.point.why_no_enhancement for visit in visits)
+        visits, size = self.course.visits, self.size
+        later, shows_parts = visits[1], not any(visit.why_no_enhancement for visit in visits)
         judged = "whole" if later.on_flair or "enhancing" not in size.volumes else "enhancing"
 
-        def row(title: str, change: Change | None, category: str = "", comparable: bool = True) -> dict[str, object]:
+        def row(title: str, change: SizePair | None, category: str = "", comparable: bool = True) -> dict[str, object]:
             percent: object = "" if change is None or change.percent is None else Percent(round(change.percent, 1) + 0)
             return {
                 "Measure": title,
@@ -150,36 +140,44 @@ class Comparison:
                 shows_parts or name == "whole",
             )
             for name, change in size.volumes.items()
-            if name in ("whole", "enhancing") or any(visit.point.burden.enhances for visit in visits)
+            if name in ("whole", "enhancing") or any(visit.burden.enhances for visit in visits)
         ]
-        cavities = [visit.point.burden.volumes["cavity"] or 0.0 for visit in visits]
+        cavities = [visit.burden.volumes["cavity"] or 0.0 for visit in visits]
         if any(cavities):
-            rows.append(row(f"{VOLUME_TITLES['cavity']} (mL)", Change(*cavities)))
+            rows.append(row(f"{VOLUME_TITLES['cavity']} (mL)", SizePair(*cavities)))
         category = _size_category(later.by_diameters)
         rows.append(row("Sum of diameter products (mm²)", size.product, category, shows_parts or later.on_flair))
         if new := [track for track in later.new_lesions if not track.on_flair]:
-            rows.append(row("New enhancing lesions", Change(0, len(new))))
+            rows.append(row("New enhancing lesions", SizePair(0, len(new))))
         return [*rows, row("Response", None, later.by_diameters.words)]
 
-    def html(self, identifier: str = "") -> str:
+    def _more_sections(self) -> list[str]:
         picture = figure(change_picture(self.changes, self.backgrounds), "Both studies, and what grew and shrank")
-        return self.follow_up.html(identifier, [section(f"Change in the {self.region}", picture, table(self.rows()))])
+        return [section(f"Change in the {self.region}", picture, table(self.rows()))]
 
 
 def _size_category(verdict: Verdict) -> str:
     return _SIZE_CATEGORIES.get(verdict.category, verdict.category.value)
 
 
-def compare_inputs(earlier: VisitInput, later: VisitInput, progress: Progress = quiet) -> Comparison:
-    return Comparison(follow_visits([earlier, later], progress=progress))
+def compare_inputs(
+    earlier: Visit, later: Visit, diagnosis: Diagnosis | None = None, progress: Progress = quiet
+) -> Comparison:
+    followed = follow_visits([earlier, later], History(diagnosis=diagnosis), progress=progress)
+    return Comparison(followed.course, followed.visits, followed.input_warnings)
 
 
 def write_comparison_report(
-    output: Output, earlier: VisitInput, later: VisitInput, identifier: str, progress: Progress = quiet
+    output: Output,
+    earlier: Visit,
+    later: Visit,
+    diagnosis: Diagnosis | None,
+    identifier: str,
+    progress: Progress = quiet,
 ) -> None:
-    output.write_text(compare_inputs(earlier, later, progress).html(identifier))
+    output.write_text(compare_inputs(earlier, later, diagnosis, progress).html(identifier))
 
 
 def compare_visits(earlier: LabelledStudy, later: LabelledStudy, progress: Progress = quiet) -> Comparison:
     """Two segmentations exactly as they are."""
-    return compare_inputs(VisitInput.of(earlier, "earlier"), VisitInput.of(later, "later"), progress)
+    return compare_inputs(Visit.of(earlier, "earlier"), Visit.of(later, "later"), progress=progress)

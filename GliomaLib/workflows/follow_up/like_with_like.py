@@ -22,7 +22,7 @@ Contrasts = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Basis:
     """What a visit is segmented from.
 
     Attributes
@@ -39,7 +39,7 @@ class Recipe:
     after_surgery: bool = False
 
     @classmethod
-    def from_json(cls, stored: Sequence) -> "Recipe":
+    def from_json(cls, stored: Sequence) -> "Basis":
         return cls(tuple(stored[0]), tuple(stored[1]), bool(stored[2]))
 
 
@@ -48,17 +48,17 @@ def shared_contrasts(visits: Sequence[Collection[str]]) -> Contrasts:
     return tuple(name for name in CONTRASTS if sum(name not in own for own in visits) <= MOST_LACKING * len(visits))
 
 
-def recipe_for(
+def basis_for(
     own: Collection[str], visits: Sequence[Collection[str]], model: SegmentationModel, after_surgery: bool
-) -> Recipe:
+) -> Basis:
     """For a visit with the contrasts `own`, among `visits`."""
     # Nothing that the others give up would make them like a visit with T1C alone.
     visits = [contrasts for contrasts in visits if shows_extent(contrasts)] or visits
     extent = _usable(own, shared_contrasts(visits), model)
     if "t1c" not in own or "t1c" in extent:
-        return Recipe(extent, extent, after_surgery)
+        return Basis(extent, extent, after_surgery)
     with_t1c = [contrasts for contrasts in visits if "t1c" in contrasts]
-    return Recipe(extent, _usable(own, shared_contrasts(with_t1c), model), after_surgery)
+    return Basis(extent, _usable(own, shared_contrasts(with_t1c), model), after_surgery)
 
 
 def _usable(own: Collection[str], shared: Contrasts, model: SegmentationModel) -> Contrasts:
@@ -76,7 +76,7 @@ def with_contrasts(study: Study, contrasts: Collection[str]) -> Study:
 
 
 def segment_by(
-    recipe: Recipe,
+    basis: Basis,
     study: Study,
     options: SegmentOptions,
     earlier_tumour: sitk.Image | None = None,
@@ -84,22 +84,22 @@ def segment_by(
     progress: Progress = quiet,
 ) -> TumourField:
     """The other arguments are those of `segment_study`."""
-    if recipe.after_surgery:
+    if basis.after_surgery:
         options = replace(options, operated=True)
 
     def segmented(contrasts: Contrasts, report: Progress) -> TumourField:
         return segment_study(with_contrasts(study, contrasts), options, earlier_tumour, frame, report)
 
-    if recipe.parts == recipe.extent:
-        return segmented(recipe.extent, progress)
-    whole, parted = segmented(recipe.extent, span(progress, 0, 0.5)), segmented(recipe.parts, span(progress, 0.5, 1))
+    if basis.parts == basis.extent:
+        return segmented(basis.extent, progress)
+    whole, parted = segmented(basis.extent, span(progress, 0, 0.5)), segmented(basis.parts, span(progress, 0.5, 1))
     if parted.parts is None:
         return whole
     grid = Grid.of(parted.probability).including(Grid.of(whole.probability))
     parts = grid.sample_labels(parted.parts)
     # An enhancing lesion counts even where the other contrasts miss it.
     enhancing = grid.sample(parted.probability) * (parts == ENHANCING)
-    note = f"The whole tumour is from {listed(recipe.extent)}, which the visits share."
+    note = f"The whole tumour is from {listed(basis.extent)}, which the visits share."
     cavity = np.zeros(grid.shape, bool) if parted.cavity is None else grid.sample_labels(parted.cavity) > 0
     return replace(
         parted,

@@ -19,15 +19,15 @@ from GliomaLib.imaging.dicom_seg import frame_of
 from GliomaLib.preparation.contrast_agent import lacks_agent
 from GliomaLib.preparation.contrast_check import check_distinct
 from GliomaLib.preparation.pipeline import prepare_study
-from GliomaLib.workflows.follow_up.inputs import VisitInput
 from GliomaLib.workflows.follow_up.store import Arrays, Store
+from GliomaLib.workflows.follow_up.visits import Visit
 
 _RANGE_PERCENTILES = (0.01, 99.99)
 
 
 @dataclass
-class VisitScans:
-    visit: VisitInput
+class ScanReader:
+    visit: Visit
     store: Store
     progress: Progress = quiet
 
@@ -49,6 +49,7 @@ class VisitScans:
         """At one byte a voxel, which is enough to register the study, to check labels against it and to picture it."""
         return _study_from(self.store.kept(self._inputs("study"), lambda: _study_arrays(self.prepared[0])))
 
+    @cached_property
     def contrasts(self) -> tuple[str, ...]:
         """Those that can be used: a T1C without contrast agent is none."""
 
@@ -61,7 +62,7 @@ class VisitScans:
 
     def expected_contrasts(self) -> tuple[str, ...]:
         """`contrasts`, as far as they are known without reading the scans."""
-        return self.contrasts() if self.store.known(self._inputs("contrasts")) else self.visit.contrasts
+        return self.contrasts if self.store.known(self._inputs("contrasts")) else self.visit.contrasts
 
     def _inputs(self, what: str) -> tuple[object, ...]:
         return what, self.visit.key, self.visit.options.checks

@@ -3,7 +3,6 @@
 All of it can be computed again, so an entry that is missing or damaged costs only time.
 """
 
-import hashlib
 import io
 import zlib
 from collections.abc import Callable, Mapping, MutableMapping
@@ -13,12 +12,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from GliomaLib import __version__
+from GliomaLib.imaging.outputs import digest
 
 Arrays = Mapping[str, np.ndarray]
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 @dataclass

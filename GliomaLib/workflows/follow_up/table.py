@@ -1,198 +1,182 @@
-"""The table of visits and events, as a user writes it."""
+"""The table of visits and events, as a user writes it: for one patient, or for a whole trial."""
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from GliomaLib.core.history import Diagnosis, History, parse_diagnosis
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dates import HOW_TO_WRITE, column_dates
-from GliomaLib.imaging.tables import Row, plain_number, read_table
-from GliomaLib.measures.response.history import Clinical, Event, Steroids, Treatment
+from GliomaLib.imaging.tables import Row, plain_title, read_table
+from GliomaLib.measures.response.categories import Category
+from GliomaLib.measures.response.visits import Stated
+from GliomaLib.measures.response.wording import joined
+from GliomaLib.workflows.follow_up import cells
+from GliomaLib.workflows.follow_up.events import Cell, events_from, parse_events
 
-MAX_VISITS = 100
-_USUAL_COURSE = datetime.timedelta(weeks=6)  # Of radiotherapy
-_LONGEST_COURSE = datetime.timedelta(weeks=10)
-
-# Patterns for a whole cell, in lower case and with single spaces between its words
-_NOTHING = r"|-+|unknown|\?"
-_STEROID_WORDS: dict[Steroids, str] = {
-    "none": r"none|no|n|false|off|nil|stopped|no steroids?",
-    "less": r"less|lower(ed)?|decreas(ed?|ing)|reduced|down|taper(ed|ing)?",
-    "same": r"same|stable|unchanged|no change|constant",
-    "more": r"more|higher|increas(ed?|ing)|raised|up|started",
-}
-_TAKEN = r"yes|y|true|on"
-_CLINICAL_WORDS: dict[Clinical, str] = {
-    "better": r"better|improv(ed|ing|ement)",
-    "stable": r"stable|same|unchanged|no change",
-    "worse": r"wors(e|ened|ening)|declin(ed?|ing)|deteriorat(ed|ing|ion)",
-}
-# Milligrams that act as 1 mg of dexamethasone does, by the usual table of glucocorticoid equivalence
-_EQUIVALENT_MG = {
-    r"dex(a|amethasone?)?|decadron": 1.0,
-    r"methylprednisolone?": 4 / 0.75,
-    r"prednis(ol)?one?": 5 / 0.75,
-    r"hydrocortisone?": 20 / 0.75,
-}
-_DOSE = re.compile(r"(\S+?) ?(mg)? ?(/ ?(day|d|24 ?h)|daily|(a|per) day)?")
-_SURGERY = r"surgery|\w*resect(ion|ed)|(re)?operat(ion|ed)|op|craniotomy|debulking|gtr|str"
-_RADIOTHERAPY = r"\w*radi(o\w*therapy|ation)|c?c?rt|xrt"
-_START, _END = r"start(ed|s)?|begin(s|ning)?|began|first", r"end(ed|s)?|complet(ed?|ion)|finish(ed)?|stop(ped)?|last"
-_NOT_ITS_DATE = r"pre|post|before|after|no"
-# These change no rule.
-_OTHER_EVENTS = (
-    r"none|biopsy|diagnosis|baseline|follow ?up|visit|scan|mri|pre ?op\w*|recurrence|progression|chemo(therapy)?"
-    r"|temozolomide|tmz|lomustine|ccnu|pcv|bevacizumab|vorasidenib|ttf(ields)?"
+MAX_VISITS = 100  # Of one patient
+_LONGEST_HISTORY = datetime.timedelta(days=60 * 365)
+_OF_VISITS = ("seg", "steroids", "clinical", "operated", "targets", "override", "override_reason")
+COLUMNS = ("patient", "date", "folder", "event", "diagnosis", "note", *_OF_VISITS)
+# A title with one of these words may hold what the rules need.
+_TELLING = (
+    r"steroid|dex|predni|clinic|kps|ecog|event|treat|therap|drug|medic|surg|operat|resect|radia|\brt\b|diagnos|histol"
+    r"|grade|idh|overrid|target|baseline|lepto|seg"
 )
 
 
 @dataclass(frozen=True)
 class VisitRow:
     row: Row
-    date: datetime.date | None  # None leaves it to DICOM.
     folder: Path
     seg: Path | None
-    clinical: Clinical | None
+    stated: Stated  # Without steroids, which depend on the visit before. No date leaves that to DICOM.
+
+
+@dataclass(frozen=True)
+class PatientRows:
+    patient: str  # Empty if the table names none
+    visits: list[VisitRow]  # In the table's order
+    history: History
+    warnings: list[Caveat]
 
 
 @dataclass(frozen=True)
 class VisitsTable:
-    visits: list[VisitRow]  # In the table's order
-    events: list[Event]
+    patients: list[PatientRows]
+    columns: str  # Which were used and which were not, as a sentence
     warnings: list[Caveat]
 
 
-def read_visits(path: Path) -> VisitsTable:
-    """From the columns `date` and `folder`, and optionally `seg`, `event`, `steroids` and `clinical`."""
+def read_visits(path: Path, diagnosis: Diagnosis | None = None) -> VisitsTable:
+    """From the `COLUMNS`, of which `date` and `folder` must be there. The table's diagnosis wins over `diagnosis`."""
     rows = read_table(path, ["date", "folder"])
-    if len({row.given("patient").casefold() for row in rows} - {""}) > 1:
-        raise GliomaError(f"The table {path} names more than one patient. Give each patient a table of their own.")
-    visits, mentions, warnings = [], [], []
-    for row, date in zip(rows, column_dates(rows, "date"), strict=True):
-        folder = row.path("folder") if _words(row.given("folder")) else None
-        treatments = _treatments(row)
-        if treatments and date is None:
-            raise row.fault("date", f"An event needs its date. {HOW_TO_WRITE}")
-        mentions += [(date, *each) for each in treatments if date]
-        if folder:
-            seg = row.path("seg") if _words(row.given("seg")) else None
-            visits.append(VisitRow(row, date, folder, seg, _clinical(row)))
-        elif row.given("seg") or not row.given("event"):
-            raise row.fault("folder", "Give the visit's folder, or name an event in this row.")
-        elif row.given("steroids") or row.given("clinical"):
-            message = f"Line {row.line} of the table has no folder, so its steroids and clinical status are not used."
-            warnings.append(Caveat("unused-cells", message))
-    if not visits:
+    if not rows:
         raise GliomaError(f"The table {path} has no visits. Give each a row with its date and folder.")
+    codes = {row.given("patient").casefold() for row in rows} - {""}
+    by_patient: dict[str, list[tuple[Row, datetime.date | None]]] = {}
+    for row, date in zip(rows, column_dates(rows, "date"), strict=True):
+        if len(codes) > 1 and not row.given("patient"):
+            raise row.fault("patient", "The table has several patients, so name the patient in every row.")
+        by_patient.setdefault(row.given("patient").casefold() if len(codes) > 1 else "", []).append((row, date))
+    patients = [_patient(dated, diagnosis) for dated in by_patient.values()]
+    _check_no_folder_is_shared(patients)
+    return VisitsTable(patients, *_columns(rows))
+
+
+def _columns(rows: Sequence[Row]) -> tuple[str, list[Caveat]]:
+    used, unused = [], []
+    for position, (name, (title, _)) in enumerate(zip(rows[0].columns, rows[0].written, strict=True)):
+        if name in COLUMNS:
+            used.append(title if plain_title(title) == name else f"{title} (as {name})")
+        elif any(row.written[position][1] for row in rows):
+            unused.append(title or f"column {position + 1}")
+    sentence = f"Columns used: {', '.join(used)}. Not used: {', '.join(unused) or 'none'}."
+    telling = [f"'{title}'" for title in unused if re.search(_TELLING, plain_title(title).replace("_", " "))]
+    if not telling:
+        return sentence, []
+    message = (
+        f"The table's {joined(telling)} {'is' if len(telling) == 1 else 'are'} not understood, and not used. If it"
+        f" bears on the response, give it under one of these titles: {', '.join(COLUMNS[3:])}."
+    )
+    return sentence, [Caveat("unused-columns", message)]
+
+
+def _patient(dated: Sequence[tuple[Row, datetime.date | None]], diagnosis: Diagnosis | None) -> PatientRows:
+    visits, mentions, warnings, baselines = [], [], [], {}
+    for row, date in dated:
+        cell = row.parsed("event", parse_events) or Cell([], False)
+        has_folder = _is_path(row.given("folder"))
+        if date is None and (cell.mentions or (cell.sets_baseline and not has_folder)):
+            raise row.fault("date", f"An event needs its date. {HOW_TO_WRITE}")
+        mentions += [(date, mention) for mention in cell.mentions if date]
+        if cell.sets_baseline:
+            baselines[date if not has_folder else row.line] = row
+        if has_folder:
+            continue
+        if _is_path(row.given("seg")) or not (row.given("event") or row.given("note") or row.given("diagnosis")):
+            raise row.fault("folder", "Give the visit's folder, or name an event in this row.")
+        if column := next((name for name in ("targets", "override") if row.given(name)), ""):
+            raise row.fault(column, "This row has no folder. Give it in the row of a visit.")
+        if unused := [name for name in _OF_VISITS if row.given(name).strip("-")]:
+            message = f"Line {row.line} of the table has no folder, so what it has under {joined(unused)} is not used."
+            warnings.append(Caveat("unused-cells", message))
+    for row, date in dated:
+        if _is_path(row.given("folder")):
+            is_baseline = [baselines.pop(key, None) for key in (row.line, date)] != [None, None]
+            visits.append(_visit(row, date, is_baseline))
+    for row in baselines.values():
+        raise row.fault(
+            "event", "No visit has this date. Write new baseline in the row of the visit that is to be one."
+        )
+
+    first = dated[0][0]
+    patient = next((row.given("patient") for row, _ in dated if row.given("patient")), "")
+    whose = f" of {patient}" if patient else ""
+    if not visits:
+        raise GliomaError(f"The table {first.table} has no visits{whose}. Give each a row with its date and folder.")
     if len(visits) > MAX_VISITS:
-        raise GliomaError(f"The table {path} has over {MAX_VISITS} visits. Give one patient's.")
-    events, assumed = events_from(mentions)
-    return VisitsTable(visits, events, warnings + assumed)
+        raise GliomaError(f"The table {first.table} has over {MAX_VISITS} visits{whose}. Name each row's patient.")
+    _check_span(dated)
+    try:
+        events, questions = events_from(mentions)
+    except GliomaError as error:
+        raise error.within(f"The table {first.table}{whose and f', patient {patient}'}") from error
+    history = History(tuple(events), _diagnosis([row for row, _ in dated]) or diagnosis)
+    return PatientRows(patient, visits, history, warnings + questions)
 
 
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).lower()))
+def _is_path(text: str) -> bool:
+    return bool(text.strip("-–— "))
 
 
-def _has(pattern: str, words: str) -> bool:
-    return bool(re.search(rf"\b({pattern})\b", words))
+def _visit(row: Row, date: datetime.date | None, is_baseline: bool) -> VisitRow:
+    override, reason = row.parsed("override", cells.parse_override), row.given("override_reason")
+    if is_baseline and override not in (None, Category.BASELINE):
+        raise row.fault("override", "This visit is also made a baseline. Give one of the two.")
+    override = Category.BASELINE if is_baseline else override
+    try:
+        cells.check_override_has_reason(override, reason)
+    except GliomaError as error:
+        raise row.fault("override_reason", str(error)) from error
+    stated = Stated(
+        date=date,
+        clinical=row.parsed("clinical", cells.parse_clinical),
+        operated=row.yes_or_no("operated"),
+        note=row.given("note"),
+        override=override,
+        override_reason=reason,
+        chosen_targets=row.parsed("targets", cells.parse_targets) or (),
+    )
+    folder = row.path("folder")
+    assert folder is not None
+    return VisitRow(row, folder, row.path("seg") if _is_path(row.given("seg")) else None, stated)
 
 
-def _treatments(row: Row) -> list[tuple[Treatment, str]]:
-    """Each with "start", "end" or nothing. An unknown event is refused, since it may be a misspelt surgery."""
-    found = []
-    for words in filter(None, map(_words, re.split(r"[;,+&/]|\band\b", row.given("event")))):
-        if not _has(_NOT_ITS_DATE, words) and _has(_RADIOTHERAPY, words):
-            found.append((Treatment.RADIOTHERAPY, _side(words)))
-        elif not _has(_NOT_ITS_DATE, words) and _has(_SURGERY, words):
-            found.append((Treatment.SURGERY, ""))
-        elif not _has(_OTHER_EVENTS, words):
-            raise row.fault(
-                "event", "Write surgery, radiotherapy start or radiotherapy end, in a row with the event's own date."
-            )
+def _diagnosis(rows: Sequence[Row]) -> Diagnosis | None:
+    """One row is enough."""
+    found = None
+    for row in rows:
+        diagnosis = row.parsed("diagnosis", parse_diagnosis)
+        if found and diagnosis and diagnosis is not found:
+            raise row.fault("diagnosis", f"A row above has {found}. Give one diagnosis for a patient.")
+        found = found or diagnosis
     return found
 
 
-def _side(words: str) -> str:
-    if _has(_START, words):
-        return "start"
-    return "end" if _has(_END, words) else ""
+def _check_span(dated: Sequence[tuple[Row, datetime.date | None]]) -> None:
+    """Any century may be right in a de-identified table, so this is what shows a slip such as 2204 for 2024."""
+    known = sorted(((date, row) for row, date in dated if date), key=lambda each: each[0])
+    if known and known[-1][0] - known[0][0] > _LONGEST_HISTORY:
+        raise known[-1][1].fault("date", f"That is over 60 years after {known[0][0]}. Correct one of the two.")
 
 
-def events_from(mentions: Sequence[tuple[datetime.date, Treatment, str]]) -> tuple[list[Event], list[Caveat]]:
-    """From dated treatments, each with "start", "end" or nothing.
-
-    Days of radiotherapy that are close together are one course. One that stands alone is a course's last day.
-    """
-    mentions = sorted(set(mentions))
-    events = [Event(treatment, day) for day, treatment, _ in mentions if treatment is Treatment.SURGERY]
-    courses: list[list[tuple[datetime.date, str]]] = []
-    for day, treatment, side in mentions:
-        if treatment is not Treatment.RADIOTHERAPY:
-            continue
-        opening = courses[-1][0] if courses else None
-        if opening and (day - opening[0] <= _LONGEST_COURSE or (courses[-1][-1][1], side) == ("start", "end")):
-            courses[-1].append((day, side))
-        else:
-            courses.append([(day, side)])
-    warnings = []
-    for course in courses:
-        (first, opening_side), (last, side) = course[0], course[-1]
-        if (opening_side, side) == ("end", "start"):
-            raise GliomaError(f"Radiotherapy ends on {first}, before it starts on {last}. Correct the dates.")
-        if side == "start":
-            last += _USUAL_COURSE
-            message = f"Radiotherapy from {first} has no end, and is taken to last until {last}. Give its end."
-            warnings.append(Caveat("radiotherapy-end", message))
-        events.append(Event(Treatment.RADIOTHERAPY, last, first if first < last else None))
-    return events, warnings
-
-
-def parse_steroids(text: str) -> Steroids | None:
-    """A daily dose as milligrams of dexamethasone, or a word that compares it with the visit before.
-
-    Raises
-    ------
-    GliomaError
-        With the remedy alone.
-    """
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
-    if re.fullmatch(_NOTHING, text):
-        return None
-    for meaning, pattern in _STEROID_WORDS.items():
-        if re.fullmatch(pattern, text):
-            return meaning
-    for drug, equivalent_mg in _EQUIVALENT_MG.items():
-        dose = _DOSE.fullmatch(re.sub(rf"\b({drug})\b", "", text).strip())
-        if dose and (mg := plain_number(dose[1])) is not None:
-            return mg / equivalent_mg
-    raise GliomaError("Write the daily dose in mg of dexamethasone, such as 4; or none, less, same or more.")
-
-
-def steroid_course(visits: Sequence[VisitRow]) -> list[Steroids | None]:
-    """For visits in date order. A plain "yes" is more than none, and otherwise the same as before."""
-    course: list[Steroids | None] = []
-    for row in (visit.row for visit in visits):
-        if re.fullmatch(_TAKEN, _words(row.given("steroids"))):
-            before = next((each for each in reversed(course) if each is not None), "none")
-            course.append("more" if before in ("none", 0) else "same")
-            continue
-        try:
-            course.append(parse_steroids(row.given("steroids")))
-        except GliomaError as error:
-            raise row.fault("steroids", str(error)) from error
-    return course
-
-
-def _clinical(row: Row) -> Clinical | None:
-    words = _words(row.given("clinical"))
-    if re.fullmatch(_NOTHING, row.given("clinical").lower()):
-        return None
-    for meaning, pattern in _CLINICAL_WORDS.items():
-        if re.fullmatch(rf"(clinical(ly)? )?({pattern})", words):
-            return meaning
-    raise row.fault("clinical", "Write better, stable or worse, or leave it empty.")
+def _check_no_folder_is_shared(patients: Sequence[PatientRows]) -> None:
+    owners: dict[Path, str] = {}
+    for patient in patients:
+        for visit in patient.visits:
+            if (owner := owners.setdefault(visit.folder.resolve(), patient.patient)) != patient.patient:
+                raise visit.row.fault("folder", f"That folder is a visit of {owner} too. Correct one of the two.")

@@ -6,8 +6,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from GliomaLib.core.history import EventKind
 from GliomaLib.measures.response.categories import Category
-from GliomaLib.measures.response.history import Treatment
 from GliomaLib.reporting.follow_up.chart import Chart
 from GliomaSlicerLib.geometry import Node
 
@@ -22,7 +22,13 @@ _THRESHOLDS = {
     Category.MINOR: (0.5, 0.7, 0.1),
     Category.PARTIAL: (0.0, 0.55, 0.3),
 }
-_TREATMENTS = {Treatment.SURGERY: (0.55, 0.3, 0.75), Treatment.RADIOTHERAPY: (0.9, 0.55, 0.0)}
+_TREATMENTS = {
+    EventKind.SURGERY: (0.55, 0.3, 0.75),
+    EventKind.BIOPSY: (0.55, 0.3, 0.75),
+    EventKind.RADIOTHERAPY: (0.9, 0.55, 0.0),
+}
+_DRUGS = ((0.0, 0.6, 0.6), (0.8, 0.3, 0.6), (0.5, 0.4, 0.1), (0.3, 0.3, 0.7))
+_DRUG_STEP = 0.03  # Of the chart's height, between the drugs' bars
 
 
 @dataclass(frozen=True)
@@ -97,9 +103,15 @@ def _seriesOf(chart: Chart, top: float) -> list[_Series]:
         name = category.capitalize()
         series.append(_Series(name, points, colour, marker=_Plot.MarkerStylePlus, markerPixels=14))
     for treatment, colour in _TREATMENTS.items():
-        spans = [span for span in chart.treatments if span.treatment is treatment]
+        spans = [span for span in chart.treatments if span.kind is treatment]
         outline = [point for at in spans for point in ((at.start, 0), (at.start, top), (at.end, top), (at.end, 0.0))]
         series.append(_Series(treatment.capitalize(), outline, colour, _Plot.LineStyleSolid))
+    drugs = [span for span in chart.treatments if span.kind is EventKind.DRUG]
+    for row, name in enumerate(dict.fromkeys(span.name for span in drugs)):
+        height = (row + 1) * _DRUG_STEP * top
+        bars = [(at.start, at.end) for at in drugs if at.name == name]
+        outline = [point for start, end in bars for point in ((start, 0), (start, height), (end, height), (end, 0.0))]
+        series.append(_Series(name, outline, _DRUGS[row % len(_DRUGS)], _Plot.LineStyleSolid))
     return series
 
 

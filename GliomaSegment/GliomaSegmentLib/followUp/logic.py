@@ -8,7 +8,7 @@ from GliomaLib.core.roles import Role
 from GliomaLib.imaging.outputs import Destination
 from GliomaLib.reporting.tables import with_warnings
 from GliomaLib.workflows.follow_up.comparing import Comparison, write_comparison_report
-from GliomaLib.workflows.follow_up.inputs import VisitInput
+from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.report import REPORT_SUFFIXES
 from GliomaSegmentLib.followUp.timelineLogic import TimelineLogic
 from GliomaSegmentLib.followUp.visitNodes import adopt, inputOf
@@ -25,7 +25,7 @@ class FollowUpLogic(TimelineLogic):
         """The ID of the resection cavity's segment, which is added if there is none."""
         return roleSegment(node, Role.CAVITY)
 
-    def _pair(self, earlier: Node, later: Node) -> tuple[VisitInput, VisitInput]:
+    def _pair(self, earlier: Node, later: Node) -> tuple[Visit, Visit]:
         return inputOf(earlier, self._labelledStudy(earlier), "earlier"), inputOf(
             later, self._labelledStudy(later), "later"
         )
@@ -47,7 +47,12 @@ class FollowUpLogic(TimelineLogic):
             resultTables.showTable(resultTables.fillTable("Glioma.Change", _("Follow-up"), rows, [later, earlier]))
             return comparison
 
-        return Task(partial(followWork.compare, *self._pair(first, second)), show, [first, second], readsSegments=True)
+        return Task(
+            partial(followWork.compare, *self._pair(first, second), self._diagnosis()),
+            show,
+            [first, second],
+            readsSegments=True,
+        )
 
     def compare(self, earlier: Node, later: Node) -> Comparison:
         """Register two studies' segmentations, and show what grew and shrank, with the table "Follow-up".
@@ -62,7 +67,9 @@ class FollowUpLogic(TimelineLogic):
         self, earlier: Node, later: Node, path: Destination, identifier: str = "", overwrite: bool = False
     ) -> Task:
         output = self._output(path, overwrite).checked(*REPORT_SUFFIXES)
-        return Task(partial(write_comparison_report, output, *self._pair(earlier, later), identifier))
+        return Task(
+            partial(write_comparison_report, output, *self._pair(earlier, later), self._diagnosis(), identifier)
+        )
 
     def comparisonReport(
         self, earlier: Node, later: Node, path: Destination, identifier: str = "", overwrite: bool = False

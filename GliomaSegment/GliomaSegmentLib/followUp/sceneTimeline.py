@@ -13,8 +13,9 @@ from slicer.i18n import tr as _
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
-from GliomaLib.measures.response.timeline import Timeline
+from GliomaLib.measures.response.course import Course
 from GliomaLib.reporting.follow_up.chart import chart_of
+from GliomaLib.reporting.follow_up.rows import line_rows
 from GliomaLib.reporting.follow_up.summary import summary
 from GliomaSegmentLib.followUp.chart import addChart, chartNodes, markDay
 from GliomaSegmentLib.followUp.visitNodes import references
@@ -45,11 +46,11 @@ class SceneTimeline:
     def add(cls, followed: Followed, visits: Sequence[Node], signature: str) -> "SceneTimeline":
         """`signature` stands for all that it was made from."""
         timeline = cls(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", _("Timeline")))
-        chart, last = chart_of(followed.timelines[-1]), followed.timelines[-1].visits[-1]
+        chart, last = chart_of(followed.courses[-1]), followed.courses[-1].visits[-1]
         state = {
             "format": _FORMAT,
             "signature": signature,
-            "words": list(map(_words, followed.timelines)),
+            "words": list(map(_words, followed.courses)),
             "warnings": [asdict(warning) for warning in followed.warnings],
             "days": chart.days,
             "scans": ["FLAIR", "T1C"] if last.on_flair else ["T1C", "FLAIR"],
@@ -103,6 +104,10 @@ class SceneTimeline:
     def responses(self) -> list[dict[str, str]]:
         """For each visit its `date`, its `response` in RANO's words, and the `reason`."""
         return list(self.words()["responses"])
+
+    def lines(self) -> list[dict[str, Any]]:
+        """The rows of patients.csv. A timeline of release 0.2.0 has none until it is followed again."""
+        return list(self.words().get("lines", ()))
 
     def _addSequences(self, frames: Sequence[Frame], dates: Sequence[str]) -> None:
         images = {name: [frame.scans[name] for frame in frames] for name in frames[0].scans}
@@ -191,12 +196,12 @@ class SceneTimeline:
             layouts.setLayout(_LAYOUTS.SlicerLayoutFourUpView)
 
 
-def _words(timeline: Timeline) -> dict[str, Any]:
+def _words(course: Course) -> dict[str, Any]:
     responses = [
-        {"date": visit.point.title, "response": str(visit.by_diameters), "reason": visit.by_diameters.reason}
-        for visit in timeline.visits
+        {"date": visit.title, "response": str(visit.by_diameters), "reason": visit.by_diameters.reason}
+        for visit in course.visits
     ]
-    return {"summary": summary(timeline), "responses": responses}
+    return {"summary": summary(course), "responses": responses, "lines": line_rows(course)}
 
 
 def _white(scan: sitk.Image) -> float:

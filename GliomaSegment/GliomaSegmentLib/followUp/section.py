@@ -60,7 +60,7 @@ class FollowUpSection(Section):
             self._compared = self._current()
             roles = (Role.GREW, Role.SHRANK, Role.KEPT)
             key = colourKey(([channel / 255 for channel in role.colour], role.title) for role in roles)
-            conclusion = html.escape(comparison.follow_up.timeline.conclusion)
+            conclusion = html.escape(comparison.course.conclusion)
             showText(self.panel.ui.changeLabel, f"<p><b>{conclusion}</b></p>{key}")
             showWarnings(self.panel.ui.changeWarningLabel, comparison.warnings)
 

@@ -3,22 +3,25 @@
 import datetime
 import re
 from functools import partial
+from operator import itemgetter
 from typing import get_args
 
 from slicer.i18n import tr as _
 
+from GliomaLib.core.history import Diagnosis, EventKind, History, parse_diagnosis
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.dates import parse_date
-from GliomaLib.imaging.outputs import Destination
-from GliomaLib.measures.response.history import Clinical, Event, Treatment
-from GliomaLib.workflows.follow_up.inputs import VisitInput, check_one_patient_in_order
-from GliomaLib.workflows.follow_up.store import Store, digest
-from GliomaLib.workflows.follow_up.table import events_from, parse_steroids
+from GliomaLib.imaging.outputs import Destination, digest
+from GliomaLib.measures.response.visits import Clinical
+from GliomaLib.workflows.follow_up.cells import check_override_has_reason, parse_override, parse_steroids, parse_targets
+from GliomaLib.workflows.follow_up.events import EVENTS_IN_BRIEF, Mention, events_from, parse_events
+from GliomaLib.workflows.follow_up.store import Store
+from GliomaLib.workflows.follow_up.visits import Visit, check_one_patient_in_order
 from GliomaLib.workflows.report import REPORT_SUFFIXES
 from GliomaSegmentLib.followUp import visitNodes
 from GliomaSegmentLib.followUp.keptWork import keepEntries, keptEntries
 from GliomaSegmentLib.followUp.sceneTimeline import SceneTimeline
-from GliomaSegmentLib.followUp.visitNodes import VisitFacts, factsOf
+from GliomaSegmentLib.followUp.visitNodes import Reading, VisitFacts, factsOf, readingOf
 from GliomaSlicerLib import views
 from GliomaSlicerLib.diameterLines import correctionsText
 from GliomaSlicerLib.geometry import Node
@@ -31,8 +34,26 @@ from GliomaSlicerLib.worker import followWork
 _TIMELINE, _OUT_OF_DATE = "Glioma.Timeline", "Glioma.TimelineOutOfDate"
 
 
+def _datedMentions(entry: str) -> list[tuple[datetime.date, Mention]]:
+    """From a text such as "2024-09-02 bevacizumab start"."""
+    date, _space, text = entry.partition(" ")
+    try:
+        day, cell = parse_date(date.removesuffix(":")), parse_events(text)
+    except GliomaError as error:
+        raise GliomaError(
+            _("'{entry}' is not understood. Write a date such as 2024-09-02, and then the event: {events}.").format(
+                entry=entry, events=EVENTS_IN_BRIEF
+            )
+        ) from error
+    if cell.sets_baseline or not cell.mentions:
+        raise GliomaError(_("'{entry}' names no event. A baseline is set at its visit.").format(entry=entry))
+    return [(day, mention) for mention in cell.mentions]
+
+
 class TimelineLogic(ModuleLogic):
-    """A scene has one timeline. Its treatments are `surgeryDates` and `radiotherapyDates` in the parameter node."""
+    """A scene has one timeline. Its history is in the parameter node: `diagnosis`, `surgeryDates`,
+    `radiotherapyDates`, and `otherEvents` such as "2024-09-02 bevacizumab start; 2025-01-07 bevacizumab end".
+    """
 
     @property
     def _owner(self) -> Node:
@@ -78,16 +99,43 @@ class TimelineLogic(ModuleLogic):
         """A visit's `date`, `steroids` and `clinical`."""
         return factsOf(node)
 
-    def _events(self) -> list[Event]:
+    def setReading(self, node: Node, override: str = "", reason: str = "", targets: str = "") -> None:
+        """Give the reader's last word on a visit, in place of any earlier one.
+
+        Parameters
+        ----------
+        node : vtkMRMLSegmentationNode
+        override : str
+            A category in RANO's words, or "baseline" to make this visit one.
+        reason : str
+            `follow` asks for one with any category.
+        targets : str
+            At a baseline, the lesions' numbers, such as "1 3".
+        """
+        category = parse_override(override)
+        parse_targets(targets)
+        visitNodes.setReading(node, Reading(category.value if category else "", reason.strip(), targets.strip()))
+
+    def reading(self, node: Node) -> Reading:
+        """A visit's `override`, `reason` and `targets`."""
+        return readingOf(node)
+
+    def _diagnosis(self) -> Diagnosis | None:
+        text = self.getParameterNode().diagnosis
+        return parse_diagnosis(text) if text else None
+
+    def _history(self) -> History:
         parameters, mentions = self.getParameterNode(), []
-        texts = {Treatment.SURGERY: parameters.surgeryDates, Treatment.RADIOTHERAPY: parameters.radiotherapyDates}
-        for treatment, text in texts.items():
+        texts = {EventKind.SURGERY: parameters.surgeryDates, EventKind.RADIOTHERAPY: parameters.radiotherapyDates}
+        for kind, text in texts.items():
             try:
                 days = [parse_date(part) for part in re.split(r"[,;–]| to | - ", text) if part.strip()]
             except GliomaError as error:
-                raise error.within(treatment.capitalize()) from error
-            mentions += [(day, treatment, "") for day in days]
-        return events_from(mentions)[0]
+                raise error.within(kind.capitalize()) from error
+            mentions += [(day, Mention(kind)) for day in days]
+        for entry in filter(str.strip, parameters.otherEvents.split(";")):
+            mentions += _datedMentions(entry.strip())
+        return History(tuple(events_from(mentions)[0]), self._diagnosis())
 
     def whyNotFollow(self) -> str:
         """What keeps `follow` from running, or nothing."""
@@ -99,12 +147,14 @@ class TimelineLogic(ModuleLogic):
         if len(set(dates)) < len(dates):
             return _("Two visits have the same date. Correct one, or remove it.")
         try:
-            self._events()
+            self._history()
+            for reading in map(readingOf, self.visits()):
+                check_override_has_reason(parse_override(reading.override), reading.reason)
         except GliomaError as error:
             return str(error)
         return ""
 
-    def _inputs(self) -> list[VisitInput]:
+    def _inputs(self) -> list[Visit]:
         if reason := self.whyNotFollow():
             raise GliomaError(reason)
         inputs = [visitNodes.datedInputOf(node, self._labelledStudy(node)) for node in self.visits()]
@@ -115,7 +165,12 @@ class TimelineLogic(ModuleLogic):
         """Of all that a timeline is made from, but for what is checked."""
         parameters = self.getParameterNode()
         visits = [(signature(node), correctionsText(node), factsOf(node)) for node in self.visits()]
-        return digest(visits, parameters.surgeryDates, parameters.radiotherapyDates)
+        # Only what was given is added, so that a timeline in a scene of release 0.2.0 still holds.
+        readings = [(index, each) for index, each in enumerate(map(readingOf, self.visits())) if each != Reading()]
+        more = {"events": parameters.otherEvents, "diagnosis": parameters.diagnosis, "readings": readings}
+        return digest(
+            visits, parameters.surgeryDates, parameters.radiotherapyDates, *filter(itemgetter(1), more.items())
+        )
 
     def followTask(self) -> Task:
         inputs, nodes, before = self._inputs(), self.visits(), self._signature()
@@ -136,7 +191,7 @@ class TimelineLogic(ModuleLogic):
             timeline.show()
             return timeline
 
-        return Task(partial(followWork.follow, inputs, self._events(), keptEntries(self._owner)), show, nodes)
+        return Task(partial(followWork.follow, inputs, self._history(), keptEntries(self._owner)), show, nodes)
 
     def follow(self) -> SceneTimeline:
         """Register the visits, judge each by RANO 2.0, and show them as a sequence beside the chart.
@@ -181,7 +236,7 @@ class TimelineLogic(ModuleLogic):
     def timelineReportTask(self, path: Destination, identifier: str = "", overwrite: bool = False) -> Task:
         output = self._output(path, overwrite).checked(*REPORT_SUFFIXES)
         kept = keptEntries(self._owner)
-        return Task(partial(followWork.writeReport, output, self._inputs(), self._events(), kept, identifier))
+        return Task(partial(followWork.writeReport, output, self._inputs(), self._history(), kept, identifier))
 
     def timelineReport(self, path: Destination, identifier: str = "", overwrite: bool = False) -> None:
         """Write the timeline as one HTML page. The parameters are those of `report`."""

@@ -7,14 +7,21 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from GliomaLib.core.history import Diagnosis
 from GliomaLib.errors import GliomaError
+from GliomaLib.measures.response.wording import capitalized
+from GliomaLib.reporting.follow_up.warnings import split_by_action
+from GliomaLib.workflows.follow_up.cells import OVERRIDES
 from GliomaSegmentLib.followUp.sceneTimeline import SceneTimeline
+from GliomaSegmentLib.followUp.visitNodes import Reading
 from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Job
 from GliomaSlicerLib.panel import Panel, Section
 
 _CLINICAL = (None, "better", "stable", "worse")
+_OVERRIDES = ("", *OVERRIDES)
+_DIAGNOSES = ("", *Diagnosis)
 
 
 class TimelineSection(Section):
@@ -30,12 +37,18 @@ class TimelineSection(Section):
         self._problem = ""
         self._job: Job | None = None  # The last one, if it was this section's
         ui.clinicalComboBox.addItems([_("Not supplied"), _("Better"), _("Stable"), _("Worse")])
+        ui.overrideComboBox.addItems([_("Glioma's"), *map(capitalized, OVERRIDES)])
+        ui.diagnosisComboBox.addItems([_("Not stated"), *(capitalized(each.words) for each in Diagnosis)])
+        ui.overrideComboBox.connect("activated(int)", lambda index: self.storeReading())
+        ui.diagnosisComboBox.connect("activated(int)", lambda index: self.storeHistory())
+        for edit in (ui.overrideReasonEdit, ui.targetsEdit):
+            edit.connect("editingFinished()", self.storeReading)
         ui.visitsList.connect("currentRowChanged(int)", self.onRow)
         ui.clinicalComboBox.connect("activated(int)", lambda index: self.storeFacts())
         for edit in (ui.visitDateEdit, ui.steroidsEdit):
             edit.connect("editingFinished()", self.storeFacts)
-        for edit in (ui.surgeryEdit, ui.radiotherapyEdit):
-            edit.connect("editingFinished()", self.storeTreatments)
+        for edit in (ui.surgeryEdit, ui.radiotherapyEdit, ui.otherEventsEdit):
+            edit.connect("editingFinished()", self.storeHistory)
         ui.visitCheckedCheckBox.connect("clicked()", self.onChecked)
         self._onClick(ui.addVisitButton, self.add)
         self._onClick(ui.removeVisitButton, lambda: self.logic.removeVisit(self._selected))
@@ -84,10 +97,18 @@ class TimelineSection(Section):
             facts = ui.visitDateEdit.text, ui.steroidsEdit.text, _CLINICAL[ui.clinicalComboBox.currentIndex]
             self._do(lambda: self.logic.addVisit(self._selected, *facts))
 
-    def storeTreatments(self) -> None:
+    def storeReading(self) -> None:
+        if self._selected:
+            override = _OVERRIDES[self.ui.overrideComboBox.currentIndex]
+            reading = override, self.ui.overrideReasonEdit.text if override else "", self.ui.targetsEdit.text
+            self._do(lambda: self.logic.setReading(self._selected, *reading))
+
+    def storeHistory(self) -> None:
         def store() -> None:
-            surgery, radiotherapy = self.ui.surgeryEdit.text, self.ui.radiotherapyEdit.text
-            self.panel.parameters.surgeryDates, self.panel.parameters.radiotherapyDates = surgery, radiotherapy
+            ui, parameters = self.ui, self.panel.parameters
+            texts = ui.surgeryEdit.text, ui.radiotherapyEdit.text, ui.otherEventsEdit.text
+            parameters.diagnosis = str(_DIAGNOSES[ui.diagnosisComboBox.currentIndex])
+            parameters.surgeryDates, parameters.radiotherapyDates, parameters.otherEvents = texts
 
         self._do(store)
 
@@ -139,12 +160,16 @@ class TimelineSection(Section):
         result, reason, idle = self.panel.parameters.segmentation, self.logic.whyNotFollow(), not self.panel.job
         self._showText("surgeryEdit", self.panel.parameters.surgeryDates)
         self._showText("radiotherapyEdit", self.panel.parameters.radiotherapyDates)
+        self._showText("otherEventsEdit", self.panel.parameters.otherEvents)
+        diagnosis = self.panel.parameters.diagnosis
+        ui.diagnosisComboBox.currentIndex = _DIAGNOSES.index(diagnosis) if diagnosis in _DIAGNOSES else 0
         ui.addVisitButton.enabled = result is not None and result not in visits
         ui.followButton.text = _("Show timeline") if timeline else _("Follow")
         ui.followButton.enabled = idle and not reason
         ui.timelineReportButton.enabled = idle and timeline is not None
         showText(ui.timelineReasonLabel, self._problem or reason or self._status())
-        showWarnings(ui.timelineWarningLabel, timeline.warnings if timeline else ())
+        toActOn = split_by_action(timeline.warnings if timeline else (), all(map(self.logic.isChecked, visits)))[0]
+        showWarnings(ui.timelineWarningLabel, toActOn)
         key = [([channel / 255 for channel in role.colour], role.title) for role in timeline.roles] if timeline else []
         showText(ui.timelineKeyLabel, colourKey(key))
 
@@ -182,6 +207,11 @@ class TimelineSection(Section):
         self._showText("visitDateEdit", facts.date if facts else "", node)
         self._showText("steroidsEdit", facts.steroids if facts else "", node)
         ui.clinicalComboBox.currentIndex = _CLINICAL.index(facts.clinical if facts else None)
+        reading = self.logic.reading(node) if node else Reading()
+        ui.overrideComboBox.currentIndex = _OVERRIDES.index(reading.override)
+        ui.overrideReasonEdit.enabled = bool(reading.override)
+        self._showText("overrideReasonEdit", reading.reason, node)
+        self._showText("targetsEdit", reading.targets, node)
         ui.visitCheckedCheckBox.checked = self.logic.isChecked(node)
 
     def _showText(self, name: str, text: str, visit: Node = None) -> None:

@@ -9,17 +9,17 @@ from dataclasses import asdict, astuple, dataclass, replace
 import SimpleITK as sitk
 
 from GliomaLib.core.grids import Grid
-from GliomaLib.measures.response.history import Clinical
-from GliomaLib.workflows.follow_up.inputs import VisitInput, lattice_key
-from GliomaLib.workflows.follow_up.like_with_like import Recipe
-from GliomaLib.workflows.follow_up.store import digest
-from GliomaLib.workflows.follow_up.table import parse_steroids
+from GliomaLib.imaging.outputs import digest
+from GliomaLib.measures.response.visits import Clinical
+from GliomaLib.workflows.follow_up.cells import parse_override, parse_steroids, parse_targets
+from GliomaLib.workflows.follow_up.like_with_like import Basis
+from GliomaLib.workflows.follow_up.visits import Visit, lattice_key
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.worker.followWork import Remade
 
-_VISIT, _FACTS, _RECIPE = "Glioma.Visit", "Glioma.VisitFacts", "Glioma.Recipe"
+_VISIT, _FACTS, _READING, _BASIS = "Glioma.Visit", "Glioma.VisitFacts", "Glioma.Reading", "Glioma.Recipe"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,23 @@ class VisitFacts:
     date: str = ""  # Year-month-day
     steroids: str = ""  # As the user wrote it
     clinical: Clinical | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The reader's last word on a visit, as written. Scenes store these fields by name."""
+
+    override: str = ""
+    reason: str = ""
+    targets: str = ""
+
+
+def readingOf(node: Node) -> Reading:
+    return Reading(**json.loads(node.GetAttribute(_READING) or "{}"))
+
+
+def setReading(node: Node, reading: Reading) -> None:
+    node.SetAttribute(_READING, json.dumps(asdict(reading)))
 
 
 def factsOf(node: Node) -> VisitFacts:
@@ -57,19 +74,24 @@ def setVisits(owner: Node, nodes: Iterable[Node]) -> None:
     owner.Modified()
 
 
-def inputOf(node: Node, visit: LabelledStudy, label: str) -> VisitInput:
+def inputOf(node: Node, visit: LabelledStudy, label: str) -> Visit:
     """A result of Apply that nobody has edited may be segmented again, to match the other visits."""
-    given = VisitInput.of(visit, label, may_segment_again=LiveTumour.of(node) is not None)
-    if given.recipe and node.GetAttribute(_RECIPE):
-        return replace(given, recipe=Recipe.from_json(json.loads(node.GetAttribute(_RECIPE))))
+    given = Visit.of(visit, label, may_segment_again=LiveTumour.of(node) is not None)
+    if given.basis and node.GetAttribute(_BASIS):
+        return replace(given, basis=Basis.from_json(json.loads(node.GetAttribute(_BASIS))))
     return given
 
 
-def datedInputOf(node: Node, visit: LabelledStudy) -> VisitInput:
+def datedInputOf(node: Node, visit: LabelledStudy) -> Visit:
     facts, images = factsOf(node), [*visit.scans.values(), *filter(None, [visit.brain_mask])]
+    reading, scans = readingOf(node), list(map(_imageKey, images))
     return replace(
         inputOf(node, visit, facts.date),
-        key=digest(list(visit.scans), list(map(_imageKey, images)), lattice_key(visit.labels.grid)),
+        key=digest(list(visit.scans), scans, lattice_key(visit.labels.grid)),
+        scans_digest=digest(scans),
+        override=parse_override(reading.override),
+        override_reason=reading.reason,
+        chosen_targets=parse_targets(reading.targets),
         date=datetime.date.fromisoformat(facts.date),
         steroids=parse_steroids(facts.steroids),
         clinical=facts.clinical,
@@ -89,6 +111,7 @@ def adopt(node: Node, remade: Remade) -> Node:
         new = LiveTumour.add(*remade.result, old.scans, old.brainMask, old.state["checks"])
         new.setLevel(old.level)
         setFacts(new.node, factsOf(node))
+        setReading(new.node, readingOf(node))
         node = new.node
-    node.SetAttribute(_RECIPE, json.dumps(astuple(remade.recipe)))
+    node.SetAttribute(_BASIS, json.dumps(astuple(remade.basis)))
     return node

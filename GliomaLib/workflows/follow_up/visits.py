@@ -1,8 +1,7 @@
 """A visit as the user gives it, and the check that several are of one patient and in order."""
 
-import datetime
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.history import History
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.study import Study
@@ -17,10 +17,12 @@ from GliomaLib.errors import GliomaError, failed_check
 from GliomaLib.imaging.cases import Scans
 from GliomaLib.imaging.dicom import Exam
 from GliomaLib.measures.lesions import DrawnDiameters
-from GliomaLib.measures.response.history import Clinical, Steroids
+from GliomaLib.measures.response.operations import operations_before
+from GliomaLib.measures.response.visits import Stated
+from GliomaLib.measures.response.wording import capitalized
 from GliomaLib.segmentation.field import Source, TumourField
 from GliomaLib.segmentation.methods import METHOD_TITLES
-from GliomaLib.workflows.follow_up.like_with_like import Recipe
+from GliomaLib.workflows.follow_up.like_with_like import Basis
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions
 
@@ -28,8 +30,8 @@ _MOST_DAYS_OFF = 3  # A study may take more than one day.
 
 
 @dataclass(frozen=True)
-class VisitInput:
-    """One visit, whose scans are read only if they are needed.
+class Visit(Stated):
+    """One visit as the user gives it. Its scans are read only if they are needed.
 
     Attributes
     ----------
@@ -41,63 +43,64 @@ class VisitInput:
     key : str
         Changes whenever the scans do, or the `lattice_key` of labels from elsewhere.
         With the same key, a `Store` has the same visit.
+    scans_digest : str
+        The same for the same scans, if it is known.
     labels : LabelMap, optional
         Without any, the visit is segmented.
-    recipe : Recipe, optional
+    basis : Basis, optional
         What `labels` were made from, if they are Glioma's own and may be made again. Others are never replaced.
     options, theta
         How to segment it. `options.checks` holds for all that is done with this visit.
     keep : callable, optional
-        Called with each segmentation that is made, the study that it was made on, and its recipe.
+        Called with each segmentation that is made, the study that it was made on, and its basis.
     cavity : LabelMap, optional
         Taken out of the tumour.
     belongs : bool
         `labels` are known to be of these scans.
     confirmed : bool
         A person has checked `labels`, or takes those that are made in the absence of any as checked.
-    after_surgery : bool
-        There was an operation since the visit before, of unknown date.
+    warnings : sequence of Caveat
+        About where its labels come from. `keep` may add to them.
     """
 
     label: str
     contrasts: tuple[str, ...]
     read: Callable[[], Scans]
     key: str = ""
-    date: datetime.date | None = None
+    scans_digest: str = ""
     exam: Exam = field(default_factory=Exam)
     prepared: Study | None = None
     labels: LabelMap | None = None
-    recipe: Recipe | None = None
+    basis: Basis | None = None
     options: SegmentOptions = field(default_factory=SegmentOptions)
     theta: float | None = None
-    keep: Callable[[TumourField, Study, Recipe], None] | None = None
+    keep: Callable[[TumourField, Study, Basis], None] | None = None
     cavity: LabelMap | None = None
     corrections: Sequence[DrawnDiameters] = ()
     belongs: bool = False
     confirmed: bool = False
-    steroids: Steroids | None = None
-    clinical: Clinical | None = None
-    after_surgery: bool = False
+    warnings: Sequence[Caveat] = ()
 
     @classmethod
-    def of(cls, visit: LabelledStudy, label: str, may_segment_again: bool = False) -> "VisitInput":
+    def of(cls, labelled: LabelledStudy, label: str, may_segment_again: bool = False) -> "Visit":
         """From a visit in memory. Only an unchanged result of this release's shipped models is ever made again."""
-        if not visit.scans:
+        if not labelled.scans:
             raise GliomaError(f"The visits need their scans, by which they are registered. Give the {label} study's.")
-        made = visit.labels.provenance
+        made = labelled.labels.provenance
         again = may_segment_again and _can_be_made_again(made)
         return cls(
             label,
-            tuple(name for name in CONTRASTS if name in visit.scans),
-            partial(Scans, dict(visit.scans), visit.brain_mask),
-            exam=visit.exam,
-            prepared=visit.prepared,
-            labels=visit.labels,
-            recipe=Recipe(made.contrasts, made.contrasts) if again else None,
-            options=SegmentOptions(made.method if again else None, checks=visit.checks, operated=made.operated),
+            tuple(name for name in CONTRASTS if name in labelled.scans),
+            partial(Scans, dict(labelled.scans), labelled.brain_mask),
+            exam=labelled.exam,
+            prepared=labelled.prepared,
+            labels=labelled.labels,
+            basis=Basis(made.contrasts, made.contrasts) if again else None,
+            options=SegmentOptions(made.method if again else None, checks=labelled.checks, diagnosis=made.diagnosis),
             theta=made.theta,
-            corrections=visit.corrections,
-            belongs=visit.belongs,
+            corrections=labelled.corrections,
+            belongs=labelled.belongs,
+            operated=made.operated,
         )
 
     @property
@@ -114,6 +117,22 @@ class VisitInput:
         return f"{self.label.capitalize()} study"
 
 
+def with_undated_surgery(visits: Sequence[Visit], history: History) -> list[Visit]:
+    """A first visit that is operated on, after one that is not, has had an operation that the history may lack."""
+    first = next((index for index, visit in enumerate(visits) if visit.operated), 0)
+    if first == 0 or visits[first - 1].operated is not False or operations_before(visits, history)[first]:
+        return list(visits)
+    return [replace(visit, after_surgery=True) if index == first else visit for index, visit in enumerate(visits)]
+
+
+def with_recorded_diagnosis(history: History, visits: Sequence[Visit]) -> History:
+    """If the user gives none now, the one that the label maps were made with."""
+    recorded = {visit.labels.provenance.diagnosis for visit in visits if visit.labels} - {None}
+    if history.diagnosis is None and len(recorded) > 1:
+        raise GliomaError("The label maps were made with different diagnoses. Give the right one.", ("diagnosis",))
+    return replace(history, diagnosis=history.diagnosis or next(iter(recorded), None))
+
+
 def lattice_key(grid: Grid) -> tuple[object, ...]:
     """The same for labels on one scan, however they are cropped. The other scans are aligned to that one."""
     grid = grid.canonical()
@@ -126,8 +145,8 @@ def _can_be_made_again(made: Provenance) -> bool:
     return made.description == Source(made.method, made.contrasts).provenance(made.theta).description
 
 
-def check_one_patient_in_order(visits: Sequence[VisitInput]) -> None:
-    """By the DICOM tags, where there are any. No message quotes one."""
+def check_one_patient_in_order(visits: Sequence[Visit]) -> None:
+    """By the DICOM tags, where there are any, and by the scans' digests. No message quotes a tag."""
     pairs = [pair for pair in combinations(visits, 2) if all(visit.options.checks for visit in pair)]
     for earlier, later in pairs:
         if difference := earlier.exam.patient_difference(later.exam):
@@ -136,6 +155,10 @@ def check_one_patient_in_order(visits: Sequence[VisitInput]) -> None:
                 " Give one patient's studies."
             )
     for earlier, later in pairs:
+        if earlier.date and earlier.scans_digest and earlier.scans_digest == later.scans_digest:
+            raise failed_check(
+                f"{capitalized(earlier.name)} and {later.name} have the very same scans. Give each its own."
+            )
         if earlier.exam.is_after(later.exam):
             remedy = "Correct their dates." if earlier.date else "Swap the two."
             raise failed_check(
@@ -144,7 +167,7 @@ def check_one_patient_in_order(visits: Sequence[VisitInput]) -> None:
             )
 
 
-def date_warnings(visits: Sequence[VisitInput]) -> list[Caveat]:
+def date_warnings(visits: Sequence[Visit]) -> list[Caveat]:
     """De-identification shifts all of a patient's dates alike, so only the time between visits is compared."""
     shifts = [(visit, (visit.date - visit.exam.day).days) for visit in visits if visit.date and visit.exam.day]
     return [
