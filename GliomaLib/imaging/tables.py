@@ -176,9 +176,7 @@ def _read_lines(path: Path) -> list[str]:
             f"The table {path} cannot be read: {error.strerror}. Check its permissions, and close it in other programs."
         ) from error
     if content.startswith(_WORKBOOK_SIGNATURES):
-        raise GliomaError(
-            f"The table {path} is a workbook, such as Excel's .xlsx. Open it, and save it as CSV."
-        )
+        raise GliomaError(f"The table {path} is a workbook, such as Excel's .xlsx. Open it, and save it as CSV.")
     # The first encoding that fits, not the likeliest text: one Chinese name can make Windows-1252 look likelier.
     fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default="")

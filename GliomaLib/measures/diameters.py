@@ -1,5 +1,6 @@
 """RANO's diameters: the longest axial line in a lesion, and the longest perpendicular to it in the same slice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,11 @@ _LEAST_PEAK = 0.75  # A lesion of a few voxels is scaled up to this after smooth
 _NEARLY = 0.97  # Of the longest line: the shortest that may stand in for it
 _LENGTH_WEIGHT = 3  # Such a line may be 1% shorter for each 3% that its perpendicular gains.
 _ANGLES = np.radians(np.arange(0, 180, 2))
+# An irregular outline has many long lines with unlike perpendiculars. So any may win, and length counts less.
+_IRREGULAR_LENGTH_WEIGHT = 1.5
+_COARSE_PIXELS, _COARSE_TURNS, _PLACES_REFINED = 2, 3, 6
+Chord = Callable[[int, int], tuple[float, np.ndarray]]
+"""The longest line in a slice at one of the `_ANGLES`: its length in pixels, and its ends."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,13 @@ class Line:
         return np.add(self.start, self.end) / 2
 
 
-def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tuple[Line, Line]:
-    """Lines that stay inside `body` and end in `rim`, which is a part of it. Both need a voxel of background around."""
+def perpendicular_diameters(
+    body: np.ndarray, rim: np.ndarray, grid: Grid, irregular: bool = False
+) -> tuple[Line, Line]:
+    """Lines that stay inside `body` and end in `rim`, which is a part of it. Both need a voxel of background around.
+
+    An `irregular` body, as a T2/FLAIR extent is, gets the pair that spans it best, whose product is steadier.
+    """
     planes = _axial_planes(grid)
     bodies, rims = (planes.sample(grid.image(_smoothed(mask, grid))) for mask in (body, rim))
     # As a fraction of the body nearby, so that a thin rim still reaches the smoothed outline. One that lies deeper
@@ -41,21 +52,37 @@ def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tu
     rims = np.maximum(rims / np.maximum(bodies, np.float32(1e-3)), planes.sample(grid.image(rim)) / 1.5)
     bodies /= min(1.0, bodies.max() / _LEAST_PEAK)
 
-    directions = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)])
     outlines = [
         np.argwhere((b > 0.5) & (r > 0.5) & ~ndimage.binary_erosion((b > 0.5) & (r > 0.5)))
         for b, r in zip(bodies, rims, strict=True)
     ]
-    # No line is longer than the lesion's shadow along it, so most slices and angles need no look.
-    shadows = np.array([np.ptp(points @ directions, axis=0) + 1 if len(points) else 0 * _ANGLES for points in outlines])
 
     @cache
     def chord(index: int, turn: int) -> tuple[float, np.ndarray]:
         return _longest_chord(bodies[index], rims[index], outlines[index], _ANGLES[turn])
 
-    def crossing(turn: int) -> int:
-        return (turn + len(_ANGLES) // 2) % len(_ANGLES)
+    if irregular:
+        index, turn = _widest_place(bodies > 0.5, chord)
+    else:
+        index, turn = _longest_place(outlines, chord, max(_voxel_in_plane(grid) - 1, 0) / _PIXEL_MM)
+    across, along = sorted((chord(index, _crossing(turn)), chord(index, turn)), key=lambda found: found[0])
 
+    def line(ends: np.ndarray) -> Line:
+        start, end = planes.points(np.insert(ends, 0, index, axis=1)).tolist()
+        return Line(tuple(start), tuple(end))
+
+    return line(along[1]), line(across[1])
+
+
+def _crossing(turn: int) -> int:
+    return (turn + len(_ANGLES) // 2) % len(_ANGLES)
+
+
+def _longest_place(outlines: list[np.ndarray], chord: Chord, staircase: float) -> tuple[int, int]:
+    """The slice and the angle of the longest line. `staircase` is what coarse voxels may add to a line, in pixels."""
+    directions = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+    # No line is longer than the lesion's shadow along it, so most slices and angles need no look.
+    shadows = np.array([np.ptp(points @ directions, axis=0) + 1 if len(points) else 0 * _ANGLES for points in outlines])
     lengths: dict[tuple[int, int], float] = {}
     longest = 0.0
     for flat in np.argsort(-shadows, axis=None, kind="stable"):
@@ -70,17 +97,46 @@ def perpendicular_diameters(body: np.ndarray, rim: np.ndarray, grid: Grid) -> tu
 
         So the perpendicular counts too, as far as it gains more than coarse voxels explain.
         """
-        staircase = max(_voxel_in_plane(grid) - 1, 0) / _PIXEL_MM if lengths[place] == longest else 0
-        return lengths[place] ** _LENGTH_WEIGHT * (chord(place[0], crossing(place[1]))[0] + staircase)
+        allowance = staircase if lengths[place] == longest else 0
+        return lengths[place] ** _LENGTH_WEIGHT * (chord(place[0], _crossing(place[1]))[0] + allowance)
 
-    index, turn = max((place for place, length in lengths.items() if length >= _NEARLY * longest), key=merit)
-    across, along = sorted((chord(index, crossing(turn)), chord(index, turn)), key=lambda found: found[0])
+    return max((place for place, length in lengths.items() if length >= _NEARLY * longest), key=merit)
 
-    def line(ends: np.ndarray) -> Line:
-        start, end = planes.points(np.insert(ends, 0, index, axis=1)).tolist()
-        return Line(tuple(start), tuple(end))
 
-    return line(along[1]), line(across[1])
+def _widest_place(inside: np.ndarray, chord: Chord) -> tuple[int, int]:
+    """The slice and the angle of the best pair of lines. `inside` is (slice, y, x). A coarse search comes first."""
+    half = len(_ANGLES) // 2
+    turns = np.arange(0, half, _COARSE_TURNS)
+    along, across = (
+        np.array([_longest_runs(inside, _ANGLES[turn]) for turn in each]) for each in (turns, turns + half)
+    )
+
+    def merit(first: np.ndarray | float, second: np.ndarray | float) -> np.ndarray:
+        return np.asarray(np.maximum(first, second) ** _IRREGULAR_LENGTH_WEIGHT * np.minimum(first, second))
+
+    best = np.argsort(-merit(along, across), axis=None, kind="stable")[:_PLACES_REFINED]
+    places = [
+        (int(index), int(turns[step] + nudge) % half)
+        for step, index in zip(*np.unravel_index(best, along.shape), strict=True)
+        for nudge in (0, -1, 1)
+    ]
+    return max(places, key=lambda place: float(merit(chord(*place)[0], chord(place[0], _crossing(place[1]))[0])))
+
+
+def _longest_runs(inside: np.ndarray, angle: float) -> np.ndarray:
+    """For each slice, the most coarse steps in a row that stay inside at this angle."""
+    _, height, width = inside.shape
+    sine, cosine = np.sin(angle), np.cos(angle)
+    reach = (abs(sine) * height + abs(cosine) * width) / 2, (abs(cosine) * height + abs(sine) * width) / 2
+    steps, offsets = (np.arange(-each, each, _COARSE_PIXELS) for each in reach)
+    rows = np.rint(np.add.outer(sine * steps, cosine * offsets) + (height - 1) / 2).clip(0, height - 1)
+    columns = np.rint(np.add.outer(cosine * steps, -sine * offsets) + (width - 1) / 2).clip(0, width - 1)
+    pixels, flat = (rows * width + columns).astype(int), inside.reshape(len(inside), -1)
+    run, longest = np.zeros((2, len(inside), len(offsets)), np.int16)
+    for line in pixels:  # The array's edge is background, so clipping lengthens no run.
+        run = (run + 1) * flat[:, line]
+        np.maximum(longest, run, out=longest)
+    return np.asarray(longest.max(axis=1))
 
 
 def _axial_planes(grid: Grid) -> Grid:

@@ -100,7 +100,9 @@ def lesions_of(labels: LabelMap, midline: Midline | None, on_flair: bool) -> lis
         tumour, core, enhancing, nearby_cavity = (grid.sample_labels(image) > 0 for image in images)
         measured = tumour if on_flair else enhancing
         beside_cavity = nodules.touches(piece, nearby_cavity, grid)
-        for body, lines, measured_ml, obstacle in _measured_parts(piece, piece & measured, beside_cavity, grid):
+        for body, lines, measured_ml, obstacle in _measured_parts(
+            piece, piece & measured, beside_cavity, on_flair, grid
+        ):
             ml, core_ml, enhancing_ml = (float((body & m).sum() * grid.voxel_ml) for m in (tumour, core, enhancing))
             parts = (core_ml if has_parts else None, enhancing_ml if has_parts or all_enhancing.any() else None)
             points = sample_points(body, grid)
@@ -133,7 +135,7 @@ def sample_points(mask: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def _measured_parts(
-    piece: np.ndarray, measured: np.ndarray, beside_cavity: bool, grid: Grid
+    piece: np.ndarray, measured: np.ndarray, beside_cavity: bool, on_flair: bool, grid: Grid
 ) -> list[tuple[np.ndarray, tuple[Line, Line], float, str]]:
     """The voxels, diameters, measured mL and obstacle of a piece, or beside a cavity of each nodule in it."""
     if not measured.any():
@@ -142,7 +144,11 @@ def _measured_parts(
     def across(body: np.ndarray) -> tuple[tuple[Line, Line], float, str]:
         ends = _without_specks(body & measured, grid)
         obstacle = _ONE_SLICE if np.ptp(np.argwhere(ends), axis=0).min() == 0 else ""
-        return perpendicular_diameters(body, ends, grid), float((body & measured).sum() * grid.voxel_ml), obstacle
+        return (
+            perpendicular_diameters(body, ends, grid, on_flair),
+            float((body & measured).sum() * grid.voxel_ml),
+            obstacle,
+        )
 
     if not beside_cavity:
         return [(piece, *across(piece))]

@@ -53,7 +53,7 @@ def test_a_killed_batch_resumes_to_the_same_table_and_a_bad_case_stops_nothing(g
         cwd=ROOT,
         start_new_session=True,
     )
-    while not list(out.glob("done/*.json")) and process.poll() is None:
+    while not list(out.glob("review/*.jpg")) and process.poll() is None:
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
@@ -82,7 +82,7 @@ def run(glioma, small, tmp_path, monkeypatch):
     monkeypatch.setattr("GliomaLib.workflows.labelled_study.prepare_study", lambda *_: small[1][1])
     monkeypatch.setattr(one_case, "measure_study", measure_study)
     monkeypatch.setattr(one_case, "review_picture", review_picture)
-    monkeypatch.setattr(SegmentOptions, "model", lambda _: SimpleNamespace(method="context"))
+    monkeypatch.setattr(SegmentOptions, "model", lambda _: SimpleNamespace(method="context", relabeling=small[1][0]))
 
     def run_batch(*options, out=tmp_path / "out", code=0):
         calls.clear()
@@ -109,7 +109,7 @@ def test_other_settings_are_not_taken_for_done(run):
     assert float(low.rows["a"]("whole_ml")) > float(high.rows["a"]("whole_ml"))
 
 
-def test_a_corrected_map_is_measured_and_replaced_only_on_request(run, phantom, tmp_path):
+def test_a_corrected_map_is_measured_and_never_replaced(run, phantom, tmp_path):
     run()
     corrected = correct(tmp_path / "out/a_seg.nii.gz")
     write_labels(phantom.truth, tmp_path / "out/b_seg.nii.gz")  # As the panel's export would
@@ -119,8 +119,23 @@ def test_a_corrected_map_is_measured_and_replaced_only_on_request(run, phantom, 
         "external",
         phantom.truth.mask(Role.OEDEMA).sum() / 1000,
     )
+    assert run("--overwrite").rows["a"]("origin") == "corrected"
     assert (tmp_path / "out/a_seg.nii.gz").read_bytes() == corrected
-    assert run("--overwrite").rows["a"]("origin") == "automatic"
+
+
+def test_a_correction_in_another_format_is_the_cases_map(run, phantom, tmp_path):
+    run()
+    write_labels(phantom.truth, tmp_path / "out/b_seg.seg.nrrd")
+    row = run().rows["b"]
+    assert (row("origin"), row("labels")) == ("external", "b_seg.seg.nrrd")
+
+
+def test_a_copy_without_the_ledger_resumes(run, tmp_path):
+    before = run().rows
+    out = shutil.copytree(tmp_path / "out", tmp_path / "copy", ignore=shutil.ignore_patterns(".glioma", "results.csv"))
+    again = run(out=out)
+    assert (again.segmented, again.rows["a"]("uncertainty")) == (0, before["a"]("uncertainty"))
+    assert run("--theta", 0.9, out=out).segmented == 2
 
 
 def test_other_scans_under_a_corrected_cases_name_are_noticed_but_a_copy_of_its_own_is_not(run, tmp_path):
@@ -171,17 +186,14 @@ def test_results_among_the_cases_do_not_become_cases(run, tmp_path, out):
         assert list(run(out=tmp_path / out).rows) == ["a", "b"]
 
 
-def test_a_folder_from_0_1_0_resumes_and_keeps_its_correction_and_its_table(run, tmp_path):
+def test_the_maps_of_a_folder_from_0_1_0_are_kept_and_measured(run, tmp_path):
     out = shutil.copytree(FORMAT_1 / "outputs/batch", tmp_path / "out")
-    table, corrected = (out / "results.csv").read_bytes(), correct(out / "a_seg.nii.gz")
-    for segmented in (1, 0):
-        found = run()
-        assert (found.segmented, found.rows["a"]("origin"), found.rows["b"]("origin")) == (
-            segmented,
-            "corrected",
-            "automatic",
-        )
-    assert ((out / "results-0.1.0.csv").read_bytes(), (out / "a_seg.nii.gz").read_bytes()) == (table, corrected)
+    (out / "results.csv").unlink()
+    maps = correct(out / "a_seg.nii.gz"), (out / "b_seg.nii.gz").read_bytes()
+    found = run()
+    assert (found.segmented, "other-model" in found.rows["b"]("warnings")) == (0, True)
+    assert float(found.rows["a"]("enhancing_ml")) == 0 < float(found.rows["b"]("enhancing_ml"))
+    assert tuple((out / f"{case}_seg.nii.gz").read_bytes() for case in "ab") == maps
 
 
 def test_a_row_has_its_warnings(run, small, monkeypatch):
@@ -198,7 +210,7 @@ def test_a_case_that_kills_its_process_stops_nothing(monkeypatch, cohort, tmp_pa
         return os._exit(9) if name == "bad" else {"case": name, "status": "ok", "warning_messages": []}
 
     monkeypatch.setattr(running, "_run_case", run_case)
-    assert [row["status"] for row in running.run_batch(cohort, Output(tmp_path), SegmentOptions())] == [
+    assert [row["status"] for row in running.run_batch(cohort, Output(tmp_path), SegmentOptions())[0]] == [
         "ok",
         "failed",
         "ok",

@@ -161,10 +161,12 @@ def test_the_table_and_the_page_follow_a_review_and_a_rerun_keeps_it(run, tmp_pa
     assert Page(out / "review.html").cases == ["empty", "fair", "sure", "worse", "doubtful"]
     assert (out / "review/worse.jpg").read_bytes() != picture
     assert read_labels(out / "worse_seg.nii.gz").grid.matches(GRID)
-    for rows in (rows_in(out / "results.csv"), run().rows, run("--theta", 0.9).rows):
+    for rows in (rows_in(out / "results.csv"), run().rows, run("--theta", 0.9).rows, run("--overwrite").rows):
         assert {name: summary(rows[name]) for name in expected} == expected
         assert rows["worse"]["uncertainty"] == before["worse"]["uncertainty"]
-    assert run("--overwrite").rows == before
+    for name in expected:
+        (out / f"{name}_seg.nii.gz").unlink()
+    assert run().rows == before
 
 
 def test_a_label_map_that_was_saved_just_before_a_crash_is_kept_and_measured(run, tmp_path):

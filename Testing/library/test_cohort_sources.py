@@ -13,6 +13,7 @@ import SimpleITK as sitk
 from pydicom.fileset import FileSet
 
 from GliomaLib.imaging import pacs
+from GliomaLib.workflows.cohort.rows import COLUMNS
 from support.clinic import SERIES_TAGS, write_series
 from support.cohorts import batch_runner, scan, write_scan
 from support.data import need
@@ -129,13 +130,13 @@ def test_the_data_set_itself_is_no_place_for_results_and_a_repeated_participant_
     assert "line 3" in run(code=2).said
 
 
-def test_subjects_that_were_run_as_case_folders_keep_their_files(run, tmp_path):
+def test_a_correction_that_is_of_no_case_any_more_is_named(run, tmp_path):
     write_scan(tmp_path / "cases/sub-1/anat/sub-1_FLAIR.nii.gz")
     write_scan(tmp_path / "cases/extra/flair.nii.gz")  # With no description, this makes it a folder of case folders.
     assert list(run().rows) == ["extra", "sub-1"]
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "out/sub-1_seg.nii.gz") * 0, tmp_path / "out/sub-1_seg.nii.gz")
     shutil.rmtree(tmp_path / "cases/extra")
-    again = run()
-    assert (again.segmented, again.rows["sub-1"]["labels"]) == ([], "sub-1_seg.nii.gz")
+    assert "such as sub-1_seg.nii.gz, are of no case" in run().said
 
 
 def test_a_users_columns_come_through_under_their_own_titles(run, tmp_path):
@@ -144,7 +145,7 @@ def test_a_users_columns_come_through_under_their_own_titles(run, tmp_path):
     (tmp_path / "t.csv").write_bytes("\r\n".join(lines).encode("cp1252"))
     rows = run(cases=tmp_path / "t.csv", code=1).rows
     own = {"Tumor grade": "04", "Größe": "1,5", "input_Side": "links", "note": "'@cmd", "Note_2": "b", "'=x": "c"}
-    assert list(rows["a"].items())[-len(own) - 1 :] == [("operated", ""), *own.items()]
+    assert list(rows["a"].items())[len(COLUMNS) :] == list(own.items())
     assert (rows["gone"]["status"], rows["gone"]["Tumor grade"]) == ("failed", "2")
 
 

@@ -70,7 +70,8 @@ def test_a_timeline_keeps_its_work_and_corrections_as_visits_are_added(glioma, w
     image[tuple(np.argwhere(sitk.GetArrayViewFromImage(image) == 2)[0, ::-1].tolist())] = 0
     sitk.WriteImage(image, corrected)
     content = corrected.read_bytes()
-    rows = ["2024-06-02,b", "2024-03-01,a", "2024-01-01,a"]  # An earlier visit, and a date put right
+    write_visit(tmp_path / "c", small_visit(9)[0], shift=(3, 0, 0))
+    rows = ["2024-06-02,b", "2024-03-01,a", "2024-01-01,c"]  # An earlier visit, and a date put right
     glioma("follow", table(tmp_path, *rows), "--confirmed", "--overwrite", "--out", out)
     assert work.counts() == (3, 2, 3)
     assert written("response") == ["baseline", "stable disease", "progressive disease"]
@@ -87,7 +88,7 @@ def test_a_timeline_keeps_its_work_and_corrections_as_visits_are_added(glioma, w
     corrected.write_bytes(content)
 
     said = glioma("follow", table(tmp_path, "2024-06-01,a"), "--out", out, code=2).err
-    assert "was corrected on other scans" in said
+    assert "corrected on other scans" in said
 
 
 def test_a_failed_injection_is_named_and_a_confirmation_does_not_outlive_the_change(tmp_path):

@@ -13,7 +13,6 @@ from GliomaLib.workflows.follow_up.preparing import prepare_visits
 from GliomaLib.workflows.follow_up.store import Store
 from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.labelled_study import LabelledStudy
-from GliomaLib.workflows.segmenting import SegmentOptions
 from support.cohorts import rows_in
 from support.small_visits import small_visit, write_visit
 
@@ -72,7 +71,7 @@ def test_labelled_cases_are_told_by_their_table(case, tmp_path):
 def test_every_visit_from_an_operated_one_on_is_operated():
     scans, truth = small_visit(10)
     untold = replace(Visit.of(LabelledStudy({"flair": scans["flair"]}, truth), "a"), labels=None)
-    visits = [untold, replace(untold, options=SegmentOptions(operated=True)), untold]
+    visits = [untold, replace(untold, operated=True), untold]
     assert [each.labels.provenance.operated for each in prepare_visits(visits, [0, 0, 0], Store())] == [
         None,
         True,
@@ -91,7 +90,8 @@ def test_a_checked_map_is_kept_and_the_batch_says_that_its_answer_differs(glioma
 
 def test_a_table_of_visits_has_the_column_too(case, tmp_path):
     table = tmp_path / "visits.csv"
-    table.write_text(f"date,folder,operated\n2024-01-05,{case},no\n2024-02-05,{case},yes\n")
+    again = write_visit(tmp_path / "b", {name: small_visit(10)[0][name] for name in ("t1c", "flair")}, shift=(1, 0, 0))
+    table.write_text(f"date,folder,operated\n2024-01-05,{case},no\n2024-02-05,{again},yes\n")
     visits = api.follow(table).follow_up.visits
     assert [(each.labels.provenance.operated, each.given.after_surgery) for each in visits] == [
         (False, False),

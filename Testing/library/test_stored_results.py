@@ -71,9 +71,8 @@ def test_a_stored_batch_finds_its_moved_cases_and_its_review_goes_on(moved):
     for name, row in then.items():
         files = cohort.files(name)
         assert volumes(cohort.row(name)) == pytest.approx(volumes(row), abs=1e-3)
-        receipt = files.receipt()
-        assert receipt.describes(files.labels.path) and receipt.scans and receipt.is_of(files.scans)
-        assert (receipt.row, receipt.by_person) == (cohort.row(name), name == "after")
+        kept = files.slot.stored()
+        assert (kept.receipt.uncertainty, kept.by_person) == (float(row["uncertainty"]), name == "after")
 
     case = open_case(cohort.files("after"))
     assert case.labels.provenance.checked and case.field
@@ -84,7 +83,11 @@ def test_a_stored_batch_finds_its_moved_cases_and_its_review_goes_on(moved):
 
 
 def test_a_stored_batch_is_run_again_and_keeps_the_correction(glioma, moved):
-    glioma("batch", moved / "cases", "--jobs", 1, "--theta", 0.9, "--out", moved / "batch")
+    again = "batch", moved / "cases", "--jobs", 1, "--out", moved / "batch"
+    assert "2 of 2 cases: An earlier run's segmentation is kept" in glioma(*again).out
+    assert (moved / "batch/before_seg.nii.gz").read_bytes() == (RELEASE_0_2 / "batch/before_seg.nii.gz").read_bytes()
+    assert "Glioma 0.2.0" in rows_in(moved / "batch" / "results.csv")["before"]["made_by"]
+    assert "1 of 2 cases: An earlier run's automatic segmentation, by another" in glioma(*again, "--theta", 0.9).out
     then, now = (rows_in(folder / "batch" / "results.csv") for folder in (RELEASE_0_2, moved))
     assert (moved / "batch/after_seg.nii.gz").read_bytes() == (RELEASE_0_2 / "batch/after_seg.nii.gz").read_bytes()
     assert [now["after"][name] for name in ("origin", "checked", "theta")] == ["corrected", "yes", "0.5"]
@@ -93,25 +96,24 @@ def test_a_stored_batch_is_run_again_and_keeps_the_correction(glioma, moved):
 
 
 def test_a_stored_follow_up_goes_on_from_its_receipts(glioma, moved, monkeypatch):
-    # Any other release would segment again.
-    monkeypatch.setattr("GliomaLib.workflows.follow_up.files.__version__", "0.2.0")
     monkeypatch.setattr("GliomaLib.workflows.follow_up.preparing.segment_by", lambda *_: pytest.fail("Segmented"))
-    glioma("follow", moved / "visits.csv", "--confirmed", "--out", moved / "follow")
+    said = glioma("follow", moved / "visits.csv", "--confirmed", "--out", moved / "follow").out
+    assert "Every study: An earlier run's segmentation is kept" in said
     then, now = timeline_in(RELEASE_0_2 / "follow"), timeline_in(moved / "follow")
     assert [row["response"] for row in now] == ["before baseline", "baseline"] and float(now[1]["cavity_ml"]) > 0
     for old, new in zip(then, now, strict=True):
         assert volumes(new) == pytest.approx(volumes(old))
-        assert all(new[name] == old[name] for name in ("date", "origin", "seg", "steroids_mg", "clinical"))
+        assert all(new[name] == old[name] for name in ("date", "origin", "checked", "seg", "steroids_mg", "clinical"))
 
 
-def test_a_later_release_renews_a_stored_follow_up_but_for_a_correction(glioma, moved, monkeypatch):
-    monkeypatch.setattr("GliomaLib.workflows.follow_up.files.__version__", "99")
+def test_overwriting_renews_a_stored_follow_up_but_for_a_correction_whose_date_is_put_right(glioma, moved):
     own, edited = (moved / "follow" / f"{date}_seg.nii.gz" for date in (BEFORE, AFTER))
     image = sitk.ReadImage(edited)
     image[:, :, :] = sitk.ChangeLabel(image, {1: 2})
     sitk.WriteImage(image, edited)
     correction = edited.read_bytes()
-    glioma("follow", moved / "visits.csv", "--out", moved / "follow")
+    (moved / "visits.csv").write_text((moved / "visits.csv").read_text().replace(AFTER, "2024-02-13"))
+    assert "has been replaced" in glioma("follow", moved / "visits.csv", "--overwrite", "--out", moved / "follow").out
     assert [row["origin"] for row in timeline_in(moved / "follow")] == ["automatic", "corrected"]
     assert edited.read_bytes() == correction
-    assert own.stat().st_mtime > (RELEASE_0_2 / "follow" / own.name).stat().st_mtime
+    assert "Glioma 0.2.0" not in read_labels(own).provenance.description

@@ -102,7 +102,12 @@ def _index_and_page(out: Output) -> tuple[Output, Output]:
 
 
 def _checked_table(out: Output, source: Path) -> Output:
-    return Output.of(out / TABLE, inputs=[source]).checked()
+    table = Output.of(out / TABLE, inputs=[source])
+    Output.of(table, overwrite=True).checked()
+    if os.path.lexists(table.path) and not (out.overwrite or table.is_own_and_unchanged()):
+        # Overwriting is not offered, since the review has no such option.
+        raise GliomaError(f"Cannot write {table}: it exists, and is not Glioma's own unchanged output. Move it away.")
+    return table
 
 
 def users_columns(cases: Iterable[BatchCase]) -> list[Row]:

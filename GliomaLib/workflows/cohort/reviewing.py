@@ -130,7 +130,9 @@ def open_case(files: CaseFiles, progress: Progress = quiet) -> OpenCase:
     with without_label_options():
         kept = files.slot.stored() if known else None
     if kept is None:
-        raise GliomaError(f"{files.case.name} has no result of its present scans in {files.out}. Run the batch again.")
+        raise GliomaError(
+            f"{files.case.name} has no result in {files.out}, or one of other scans. Run the batch again."
+        )
     labels, scans = kept.labels, files.scans.read()
     labelled = LabelledStudy(scans.images, labels, (), scans.brain_mask, files.options.checks)
     field, model_file = None, files.options.model_file

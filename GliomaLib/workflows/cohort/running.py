@@ -36,8 +36,8 @@ def run_batch(
     options = replace(options, method=maker.method)
     if options.model_file:  # A review finds it from another working folder.
         options = replace(options, model_file=options.model_file.absolute())
+    cases = batch_cases(source, out.path, progress)
     with sole_use(out.path):
-        cases = batch_cases(source, out.path, progress)
         for draft in list(out.path.rglob(f"{DRAFT_PREFIX}*")):  # Left by a run that was killed
             shutil.rmtree(draft, ignore_errors=True)
         rows, replaced = {}, 0
