@@ -52,8 +52,9 @@ def test_a_study_against_itself_with_two_contrasts_fewer_does_not_change(glioma,
     assert abs(float(whole.text("change"))) < 1
 
 
-def test_another_patient_is_refused(earlier):
-    other = read_scans(find_scans(check_case("BraTS2021_00006")))
+@pytest.mark.parametrize("case", ["BraTS2021_00006", "BraTS2021_01484"])
+def test_another_patient_is_refused(earlier, case):
+    other = read_scans(find_scans(check_case(case)))
     with pytest.raises(GliomaError, match="same head"):
         compare_visits(earlier, LabelledStudy(other, earlier.labels, belongs=True))
 

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 import GliomaLib as api
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.provenance import Origin, Provenance
 from GliomaLib.core.roles import CORE_ROLES, Role
 from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.tables import read_table
@@ -17,6 +18,7 @@ from GliomaLib.preparation.contrast_agent import lacks_agent
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.follow_up import assessable, like_with_like, registering, scans
 from GliomaLib.workflows.follow_up.burdens import kept_burden
+from GliomaLib.workflows.follow_up.following import follow_visits
 from GliomaLib.workflows.follow_up.preparing import prepare_visits
 from GliomaLib.workflows.follow_up.store import Store
 from GliomaLib.workflows.follow_up.visits import Visit
@@ -161,6 +163,27 @@ def test_one_poor_visit_of_many_costs_the_others_nothing_and_is_tested_on_its_ne
     assert reason(10) == [""] * 4
     *others, last = reason(12)
     assert others == [""] * 3 and last.startswith("The 2 study lacks T2, which alone would change")
+
+
+@pytest.mark.parametrize(
+    ("radius", "origin", "category"),
+    [
+        (10, Origin.AUTOMATIC, "stable disease"),
+        (6, Origin.AUTOMATIC, "progressive disease"),
+        (10, Origin.CORRECTED, "progressive disease"),
+    ],
+)
+def test_a_lesion_that_the_model_missed_is_not_new_if_the_scans_show_it_unchanged(radius, origin, category):
+    """The earlier map is empty, and its scan has a tumour of this radius."""
+    truth = replace(small_visit(10)[1], provenance=Provenance(Origin.AUTOMATIC))
+    empty = replace(truth, image=truth.image * 0, provenance=Provenance(origin))
+    studies = [
+        LabelledStudy(only(each, "t1c", "flair"), labels, belongs=True)
+        for each, labels in ((radius, empty), (10, truth))
+    ]
+    followed = follow_visits([replace(Visit.of(each, str(at)), confirmed=True) for at, each in enumerate(studies)])
+    assert followed.course.visits[1].by_diameters.words == category
+    assert ("unmarked-lesion" in [each.code for each in followed.warnings]) == (category == "stable disease")
 
 
 @pytest.fixture(scope="module")

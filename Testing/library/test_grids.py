@@ -62,3 +62,12 @@ def test_cube_filters_equal_scipys():
 def test_halving_and_doubling_do_not_shift_a_ramp():
     ramp = np.indices((8, 8, 8)).sum(axis=0)
     assert double(halve(ramp))[1:-1, 1:-1, 1:-1] == pytest.approx(ramp[1:-1, 1:-1, 1:-1])
+
+
+@given(st.tuples(*[st.floats(-0.0099, 0.0099)] * 2), st.integers(2, 60))
+def test_a_lattice_that_is_nearly_the_same_is_copied_in_its_place(errors, slices):
+    """Its first and its last slice each lie up to a hundredth of a voxel off."""
+    grid, (first, last) = Grid((2, 2, 70), np.zeros(3), np.eye(3)), errors
+    nearly = Grid((2, 2, slices), np.array([0, 0, 5 + first]), np.diag([1, 1, 1 + (last - first) / (slices - 1)]))
+    array = np.arange(4 * slices, dtype=np.uint8).reshape(nearly.shape)
+    assert np.array_equal(grid.sample_labels(nearly.image(array))[5 : 5 + slices], array)

@@ -32,6 +32,17 @@ def test_the_label_map_keeps_the_answer(glioma, case, tmp_path, options, stated)
     assert ("; after surgery" in printed, "; not operated on" in printed) == (stated is True, stated is False)
 
 
+def test_the_diagnosis_stays_with_the_label_map_and_a_batch_takes_it_from_its_table(glioma, case, tmp_path):
+    printed = glioma("segment", case, "--diagnosis", "grade-3", "--out", tmp_path / "seg.nii.gz").out
+    assert "IDH-mutant glioma, grade 3" in printed
+    assert api.read_labels(tmp_path / "seg.nii.gz").provenance.diagnosis == "grade-3"
+    (tmp_path / "cases.csv").write_text(f"case,folder,Diagnosis\na,{case},GBM\n")
+    glioma("batch", tmp_path / "cases.csv", "--diagnosis", "grade-2", "--jobs", 1, "--out", tmp_path / "out")
+    assert rows_in(tmp_path / "out/results.csv")["a"]["diagnosis"] == "glioblastoma"
+    with pytest.raises(api.GliomaError, match="grade-3 or grade-2"):
+        api.segment(case, diagnosis="meningioma")
+
+
 def test_both_answers_and_a_word_for_one_are_refused(glioma, case, tmp_path):
     with pytest.raises(SystemExit):
         glioma("segment", case, "--operated", "--not-operated", "--out", tmp_path / "seg.nii.gz")

@@ -67,6 +67,24 @@ def test_a_lesion_must_be_on_two_slices(role, slices, why):
     assert measure(LabelMap.from_masks(grid, {role: disc})).lesions[0].why_not_measurable == why
 
 
+@pytest.mark.parametrize(("thickness", "why"), [(5, ""), (7, "a diameter under 14 mm, twice the slices' thickness")])
+def test_on_thick_slices_a_lesion_must_be_twice_their_thickness(thickness, why):
+    grid = centred_grid(40, (1, 1, thickness))
+    (lesion,) = measure(LabelMap.from_masks(grid, {Role.ENHANCING: ellipsoid(grid, (6, 6, 15))})).lesions
+    assert lesion.why_not_measurable == why
+
+
+def test_a_thin_spur_on_a_flair_lesion_hardly_moves_its_product():
+    """Were the longest line to move into the spur, its perpendicular would fall from 60 mm to 8."""
+    grid = centred_grid(130)
+    cross = ellipsoid(grid, (35, 10, 10)) | ellipsoid(grid, (10, 30, 10))
+    products = []
+    for length in (60, 76):
+        spur = ellipsoid(grid, (length / 2, 3, 3), (0, 0, 14)) | ellipsoid(grid, (4, 4, 8), (0, 0, 10))
+        products.append(measure(LabelMap.from_masks(grid, {Role.WHOLE: cross | spur})).lesions[0].product)
+    assert products == pytest.approx([70 * 60] * 2, rel=0.05)
+
+
 def test_a_speck_is_counted_but_is_neither_a_lesion_nor_a_region():
     masks = ball(14) | ball(5, x=30)
     found = measure(label_map(enhancing=masks))

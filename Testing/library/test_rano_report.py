@@ -14,12 +14,14 @@ from PIL import Image
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import Role
 from GliomaLib.imaging.tables import table_text
+from GliomaLib.measures.measurement import measure
 from GliomaLib.measures.response.burden import burden_of
 from GliomaLib.measures.response.categories import Category
+from GliomaLib.reporting import tables
 from GliomaLib.reporting.follow_up.chart import chart_of
 from GliomaLib.reporting.follow_up.lesion_pictures import VisitImages
 from GliomaLib.reporting.follow_up.report import follow_up_html
-from GliomaLib.reporting.follow_up.rows import timeline_rows
+from GliomaLib.reporting.follow_up.rows import lesion_rows, timeline_rows
 from GliomaLib.reporting.follow_up.svg import chart_svg
 from support.stories import GRID, Scan, ball, enhancing, label_map, radiotherapy, surgery, timeline_of
 
@@ -53,7 +55,7 @@ def test_the_page_leads_with_the_conclusion_and_shows_the_new_lesion_first(resec
     html = follow_up_html(*resected, [Caveat("x", "Mind <this>.")], "<b>A & B")
     titles = list(sections(html))
     assert [title.split()[0] for title in titles[:3]] == ["Conclusion", "Warnings", "Size"]
-    assert titles[4:6] == ["Lesion 2, new at week 30", "Lesion 1, a target"]
+    assert titles[5:7] == ["Lesion 2, new at week 30", "Lesion 1, a target"]
     conclusion = sections(html)[titles[0]]
     assert (
         "New baseline, with a new lesion" in conclusion
@@ -93,6 +95,13 @@ def test_ten_visits_hold_one_visits_scans_at_a_time_and_a_missing_scan_leaves_a_
     visits = [counted(each) for each in 9 * [images(labels)] + [images(labels, contrasts=["t1c"])]]
     section = sections(follow_up_html(timeline, visits))["Lesion 1, a target"]
     assert [title for title, _ in tiles(section)] == 9 * ["T1C", "FLAIR"] + ["T1C"] and "No FLAIR" in section
+
+
+def test_a_lesion_has_the_volume_that_measure_gives_it():
+    labels = label_map(enhancing=ball(30), necrosis=ball(26))
+    (row,) = lesion_rows(timeline_of([Scan(0, burden_of(labels), "")]))
+    assert row["Volume (mL)"] == tables.lesion_rows(measure(labels))[0]["Volume (mL)"] == pytest.approx(14.1, abs=0.3)
+    assert row["Followed by volume (mL)"] == round(labels.mask(Role.ENHANCING).sum() / 1000, 2)
 
 
 def test_a_lone_visit_without_any_tumour_has_a_page():

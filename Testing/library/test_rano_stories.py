@@ -7,8 +7,22 @@ For a ball, 25% in the product is 11.8% in diameter, and 40% in volume is 11.9%;
 import pytest
 
 from GliomaLib.core.history import Diagnosis
+from GliomaLib.measures.response.burden import burden_of
 from GliomaLib.measures.response.categories import Category
-from support.stories import Scan, ball, drawn, drug, enhancing, event, non_enhancing, radiotherapy, surgery, timeline_of
+from support.shapes import centred_grid
+from support.stories import (
+    Scan,
+    ball,
+    drawn,
+    drug,
+    enhancing,
+    event,
+    label_map,
+    non_enhancing,
+    radiotherapy,
+    surgery,
+    timeline_of,
+)
 
 BASELINE, BEFORE = "baseline", "before baseline"
 STABLE, PROGRESSION = "stable disease", "progressive disease"
@@ -208,6 +222,10 @@ BY_SIZES = {
     "a cavity, and nobody said surgery": [
         Scan(0, enhancing(40), BEFORE),
         Scan(8, enhancing(12, cavity_ml=25), UNASSESSABLE, says="no response if there was surgery"),
+    ],
+    "a visit that is after surgery, and nobody said when": [
+        Scan(0, enhancing(40), BEFORE),
+        Scan(8, enhancing(12), UNASSESSABLE, says="no response if there was surgery").but(operated=True),
     ],
     "a cyst marked as a cavity, in a patient who is not operated on": [
         Scan(0, enhancing(40), BASELINE),
@@ -556,6 +574,11 @@ def rim():
     return ball(32) & ~cavity()
 
 
+def on_thick_slices(drawn_by, mm):
+    grid = centred_grid(90, (1, 1, mm))
+    return lambda: burden_of(label_map(enhancing=drawn_by()).on(grid))
+
+
 BY_LABEL_MAPS = {
     "a ring grows round its necrosis": [
         Scan(0, drawn(enhancing=lambda: ball(24), necrosis=lambda: ball(16)), BASELINE),
@@ -577,6 +600,11 @@ BY_LABEL_MAPS = {
     "a small lesion that the brain has shifted is not new": [
         Scan(0, drawn(enhancing=lambda: ball(12)), BASELINE),
         Scan(8, drawn(enhancing=lambda: ball(12, x=7)), STABLE),
+    ],
+    "on 7 mm slices a new lesion of 13 mm is not measurable, and on thin ones it is": [
+        Scan(0, drawn(enhancing=lambda: ball(30)), BASELINE),
+        Scan(8, on_thick_slices(drawn_by=lambda: ball(30) | ball(13, x=30, z=3), mm=7), STABLE, says="non-measurable"),
+        Scan(16, drawn(enhancing=lambda: ball(30) | ball(13, x=30, z=3)), PROGRESSION, says="new measurable"),
     ],
     "a speck is no new lesion": [
         Scan(0, drawn(enhancing=lambda: ball(30)), BASELINE),

@@ -74,6 +74,23 @@ def test_a_timeline_waits_for_checks_reopens_with_its_scene_and_goes_out_of_date
     voxels, white = slicer.util.arrayFromVolume(t1c), t1c.GetDisplayNode().GetWindowLevelMax()
     assert (voxels[voxels > 0] > white).mean() < 0.002  # Enhancement is not burnt out.
 
+    typed(ui.otherEventsEdit, "2024-06-03 radiation necrosis?")
+    assert "is not understood" in ui.timelineReasonLabel.text and not ui.followButton.enabled
+    typed(ui.otherEventsEdit, "2024-06-03 bevacizumab start")
+    user.choose("diagnosis", "Glioblastoma")
+    ui.visitsList.currentRow = 1
+    user.choose("override", "Partial response")
+    assert "needs its reason" in ui.timelineReasonLabel.text and logic.timeline() is None
+    user.choose("override", "Progressive disease")
+    typed(ui.overrideReasonEdit, "<b>perfusion")
+    user.click("follow")
+    assert "&lt;b&gt;perfusion" in ui.conclusionLabel.text and "own rules" in ui.conclusionLabel.text
+    assert [(row["treatment"], row["progression_date"], row["diagnosis"]) for row in logic.timeline().lines()] == [
+        ("", "2024-06-01", "glioblastoma"),
+        ("bevacizumab", None, "glioblastoma"),
+    ]
+    assert slicer.util.getNodes("bevacizumab")
+
     steps = []
     logic.followTask().work(progress=lambda fraction, step: steps.append(step.rpartition(": ")[2]))
     assert set(steps) == {"Registering", "Measuring"}

@@ -86,7 +86,7 @@ def _without_progression(parts: Parts, period: Period, history: History, index: 
         obstacle = visits[index - 1].obstacle(parts.first.on_flair) or visits[index - 1].obstacle(on_flair=True)
         return Verdict(Category.NOT_ASSESSABLE, extended(obstacle, f"{visit.name} is the baseline for later ones"))
     if period.operation and period.operation.suspected:
-        reason = "There is a new cavity and less tumour, which is no response if there was surgery."
+        reason = "There is less tumour, which is no response if there was surgery since the last visit."
         return Verdict(Category.NOT_ASSESSABLE, extended(reason, for_later_ones))
     if not period.late:
         return Verdict(Category.BASELINE, _OPENED[period.opened_by])

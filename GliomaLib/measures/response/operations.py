@@ -17,7 +17,7 @@ class Operation:
     """An operation between a visit and the one before."""
 
     date: datetime.date | None
-    suspected: bool = False  # From a new cavity: the user gave none.
+    suspected: bool = False  # From a new cavity, or a first visit that is operated on: the user gave none.
     side_in_doubt: bool = False  # The visit is on the same day, and nobody said that it came afterwards.
 
 
@@ -58,11 +58,13 @@ def operations_of(visits: Sequence[AssessedVisit], history: History) -> tuple[di
         latest = max((at for at in operations if at <= index), default=None)
         explained = latest is not None and not any(_cavity_ml(visit) for visit in visits[latest:index])
         explained |= visits[index].operated is False
-        if not explained and _has_new_cavity(visits, index) and _ratio(visits[index - 1], visits[index]) < 1:
+        told = visits[index].operated and latest is None and not any(visit.operated for visit in visits[:index])
+        if not explained and (told or _has_new_cavity(visits, index)) and _ratio(visits[index - 1], visits[index]) < 1:
             operations[index] = Operation(None, suspected=True)
+            sign = "is after surgery, of unknown date," if told else "shows a new cavity"
             message = (
-                f"Was there surgery before {visits[index].name}? It shows a new cavity and less tumour. Give the"
-                " operation, or say that this visit is not operated on."
+                f"Was there surgery between {visits[index - 1].name} and {visits[index].name}? The second {sign} and"
+                " has less tumour. Give the operation, or say of each whether it is operated on."
             )
             questions.append(Caveat("surgery-assumed", message))
     return operations, questions

@@ -54,6 +54,7 @@ def follow_up_html(
         _conclusion(course),
         sections.warnings(to_act_on),
         page.section("Size over time", chart_svg(chart_of(course))),
+        page.section("Lines of treatment", _table(line_summary_rows(course))) if course.history.events else "",
         _visits(course, columns),
         *lesion_sections(course, images),
         *extra_sections,
@@ -76,7 +77,7 @@ def _conclusion(course: Course) -> str:
     headline = f'<p style="font-size:15pt;font-weight:700">{escape(course.headline)}</p>'
     details = "".join(f"<li>{escape(line)}</li>" for line in summary(course)[1:])
     return page.section(
-        f"Conclusion at {last.name}, by RANO 2.0",
+        f"Conclusion at {last.name}, by {'the reader' if last.override and last.computed else 'RANO 2.0'}",
         headline,
         page.paragraph(last.by_diameters.reason),
         f'<ul style="margin:.3em 0;padding-left:1.2em">{details}</ul>',
@@ -92,8 +93,7 @@ def _visits(course: Course, columns: str) -> str:
         given += " Steroids were not supplied."
     if all(visit.clinical is None for visit in course.visits):
         given += " Clinical status was not supplied."
-    lines = _table(line_summary_rows(course)) if history.events else ""
-    return page.section("Visits", _table(rows), lines, _small(page.paragraph(f"{given} {columns}".strip())))
+    return page.section("Visits", _table(rows), _small(page.paragraph(f"{given} {columns}".strip())))
 
 
 def _reasons(course: Course) -> str:

@@ -1,7 +1,7 @@
 """Following every patient of a table. Each gets a folder, and one that fails stops nothing."""
 
+import posixpath
 from dataclasses import dataclass
-from pathlib import Path
 
 from GliomaLib.core.progress import Progress, parts, quiet
 from GliomaLib.core.provenance import Caveat
@@ -75,4 +75,4 @@ def follow_trial(
 
 
 def _from_top(folder: Output | None, seg: object) -> str | None:
-    return Path(folder.path.name, str(seg)).as_posix() if folder and seg else None
+    return posixpath.normpath(f"{folder.path.name}/{seg}") if folder and seg else None

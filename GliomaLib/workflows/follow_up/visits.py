@@ -155,15 +155,16 @@ def check_one_patient_in_order(visits: Sequence[Visit]) -> None:
                 " Give one patient's studies."
             )
     for earlier, later in pairs:
-        if earlier.date and earlier.scans_digest and earlier.scans_digest == later.scans_digest:
-            raise failed_check(
-                f"{capitalized(earlier.name)} and {later.name} have the very same scans. Give each its own."
-            )
         if earlier.exam.is_after(later.exam):
             remedy = "Correct their dates." if earlier.date else "Swap the two."
             raise failed_check(
                 f"The visits are in reverse order: by their DICOM dates, {later.name} was made before {earlier.name}."
                 f" {remedy}"
+            )
+    for earlier, later in pairs:
+        if earlier.date and earlier.scans_digest and earlier.scans_digest == later.scans_digest:
+            raise failed_check(
+                f"{capitalized(earlier.name)} and {later.name} have the very same scans. Give each its own."
             )
 
 
