@@ -8,7 +8,7 @@ from GliomaLib.core.filters import bounding_box, centre_of, gaussian
 from GliomaLib.core.threads import in_threads
 
 # All lengths are in voxels of 2 mm, and all vectors in array order: superior, posterior, left.
-_SCALP_AND_SKULL = 6.5
+_SCALP_AND_SKULL = 9  # On the thick side, since a fit grows to the skull more surely than it shrinks to it
 _BONE = 2.3  # How far the dark rim reaches beyond the atlas's brain
 _CENTRE_BELOW_VERTEX = (32, 39, 46)
 _DOME_HEIGHT = 40  # From the head's widest slice to its vertex
@@ -17,6 +17,7 @@ _PITCH_DEGREES = (-22, 0, 22)
 _STRETCH_LIMITS = (0.5, 1.7)  # A fit that leaves these has failed
 _MIN_SEEN = 0.1  # The same for the fraction of the atlas that meets data
 _BEST_STARTS = 3
+_SHRINKING, _SIDESTEP = 0.88, 4
 _COARSE_SIGMA, _COARSE_POINTS, _COARSE_STEPS = 1.5, 1200, 20
 _FINE_SIGMA, _FINE_POINTS, _FINE_STEPS = 0.8, 6000, 15
 _STIFFNESS = 0.015  # Of the spring against stretching, for each point
@@ -52,6 +53,8 @@ def place_atlas(
     coarse, fine = in_threads(lambda sigma: _Fit(tissue, seen, sigma), (_COARSE_SIGMA, _FINE_SIGMA))
     few = points[:_COARSE_POINTS], expected[:_COARSE_POINTS]
     matrices, correlations = coarse.improve(np.array(_starts(head, extent)), *few, _COARSE_STEPS)
+    again = coarse.improve(np.array(_drawn_in(matrices[correlations.argmax()])), *few, _COARSE_STEPS)
+    matrices, correlations = np.vstack([matrices, again[0]]), np.hstack([correlations, again[1]])
     best = np.argsort(-correlations, kind="stable")[:_BEST_STARTS]
     matrices, correlations = fine.improve(matrices[best], points, expected, _FINE_STEPS)
     matrix, correlation = matrices[correlations.argmax()], float(correlations.max())
@@ -87,6 +90,12 @@ def _starts(head: np.ndarray, extent: np.ndarray) -> list[np.ndarray]:
         turn = np.array([[np.cos(pitch), -np.sin(pitch), 0], [np.sin(pitch), np.cos(pitch), 0], [0, 0, 1]])
         starts.append(np.column_stack([np.diag([height, *scales]) @ turn, [vertex - depth * height, *outline.mean(0)]]))
     return starts
+
+
+def _drawn_in(matrix: np.ndarray) -> list[np.ndarray]:
+    """Smaller poses, each away from one side. A fit may have caught on marrow or the orbits, which pass for brain."""
+    steps = (np.zeros(3), *np.eye(3), *-np.eye(3))
+    return [np.column_stack([_SHRINKING * matrix[:, :3], matrix[:, 3] + _SIDESTEP * step]) for step in steps]
 
 
 class _Fit:
