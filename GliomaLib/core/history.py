@@ -51,6 +51,7 @@ class EventKind(StrEnum):
 
 
 FINDINGS = (EventKind.PROGRESSION, EventKind.LEPTOMENINGEAL)
+ADJUVANT_DRUGS = ("temozolomide", "PCV", "chemotherapy", "tumour treating fields")  # Usual after radiotherapy
 TREATMENTS = (EventKind.SURGERY, EventKind.RADIOTHERAPY, EventKind.DRUG)
 
 

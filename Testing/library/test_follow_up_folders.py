@@ -128,3 +128,12 @@ def test_a_trial_grows_from_its_first_patient_and_one_that_fails_stops_nothing(f
     assert column(out / "timeline.csv", "origin") == ["automatic", "corrected", "automatic", "automatic"]
     assert all((out / seg).is_file() for seg in column(out / "timeline.csv", "seg"))
     assert "lomustine" in (out / "P1/report.html").read_text("utf-8") and not (out / "report.html").exists()
+
+
+def test_a_correction_follows_its_scans_to_another_patient_code(follow, tmp_path):
+    follow("P1,2024-01-01,a", "P2,2024-04-01,b")
+    corrected = correct(tmp_path / "out/P2/2024-04-01_seg.nii.gz")
+    for code in ("P02", "P1"):
+        follow("P1,2024-01-01,a", f"{code},2024-04-01,b")
+        assert column(tmp_path / "out/timeline.csv", "origin") == ["automatic", "corrected"]
+    assert (tmp_path / "out/P2/2024-04-01_seg.nii.gz").read_bytes() == corrected

@@ -228,6 +228,13 @@ def test_a_copied_header_over_a_correction_keeps_names_and_warnings(changed):
     assert found.mask(Role.OEDEMA).sum() == 6272 - 4**3
 
 
+def test_a_correction_may_erase_nearly_all(changed):
+    found = read_labels(
+        changed(lambda array: array * (array != 1) * (np.indices(array.shape)[0] < np.argwhere(CORE)[:, 0].min() + 3))
+    )
+    assert (found.provenance.origin, found.values) == (Origin.CORRECTED, [2, 3])
+
+
 @pytest.mark.parametrize("values", [(2, 1, 3), (1, 3, 2), (3, 2, 1), (3, 1, 2), (1, 2, 4), (2, 4, 3)])
 def test_a_copied_header_does_not_name_renumbered_voxels(changed, values):
     path = changed(lambda array: numbered(*values))
@@ -374,8 +381,8 @@ def test_labels_drawn_at_a_scans_qform_are_moved_onto_its_sform(tmp_path, shift)
         saved(WHOLE[box], tmp_path / "cropped.nrrd", shown.crop(box)),
         tmp_path / "nibabel.nii",
     ):
-        visit = api.read_labels(path, {"t1": tmp_path / "t1.nii"}).visit
-        assert np.array_equal(visit.labels.on(Grid.of(visit.scans["t1"])).mask(Role.WHOLE), WHOLE)
+        study = api.read_labels(path, {"t1": tmp_path / "t1.nii"}).labelled
+        assert np.array_equal(study.labels.on(Grid.of(study.scans["t1"])).mask(Role.WHOLE), WHOLE)
     if shift == 7:
         with pytest.raises(GliomaError, match="fits either"):
             api.read_labels(saved(WHOLE[box], tmp_path / "cropped.nii", shown.crop(box)), {"t1": tmp_path / "t1.nii"})

@@ -79,6 +79,33 @@ def test_when_a_line_ends(later, expected):
     assert (best, progression, date) == expected
 
 
+@pytest.mark.parametrize("adjuvant", ["temozolomide", "tumour treating fields", "PCV"])
+def test_the_planned_treatment_does_not_turn_pseudoprogression_into_a_response(adjuvant):
+    story = radiotherapy(0), scan(4, 20), scan(10, 30), drug(adjuvant, 11), scan(19, 20), scan(32, 20)
+    assert outcomes(*story) == [(f"radiotherapy, {adjuvant}", "stable disease", "stable disease", "no", None)]
+
+
+def test_a_line_without_a_visit_is_not_said_to_be_free_of_progression():
+    assert outcomes(scan(0, 20), scan(12, 30), drug("lomustine", 13))[1][3] == "not assessable"
+
+
+@pytest.mark.parametrize(("then", "confirmed"), [(scan(10, 30), "stable disease"), (scan(14, 12), "partial response")])
+def test_the_readers_response_must_last_too(then, confirmed):
+    story = scan(0, 20), scan(8, 16, override=Category.PARTIAL, override_reason="by eye"), then
+    assert outcomes(*story)[0][1:3] == ("partial response", confirmed)
+
+
+def test_a_lower_dose_is_still_a_dose():
+    story = scan(0, 20, steroids=8.0), scan(8, steroids="less"), scan(16, steroids="same"), scan(24, steroids="none")
+    responses = [row["response"] for row in timeline_rows(timeline_of(story))]
+    assert responses[1:] == ["partial response", "partial response", "complete response"]
+
+
+def test_a_decline_at_the_baseline_is_asked_about():
+    course = timeline_of([scan(-8, 20), radiotherapy(0), scan(4, 20, clinical="worse"), scan(12, 20)])
+    assert [warning.code for warning in course.warnings] == ["early-decline"]
+
+
 def test_a_second_operation_opens_a_line_that_the_next_drug_joins():
     story = scan(0, 20), scan(12, 30), surgery(13), scan(13.2, 12), drug("lomustine", 16), scan(24, 12)
     assert [each[0] for each in outcomes(*story)] == ["", "surgery, lomustine"]

@@ -176,6 +176,10 @@ def test_events_in_any_order_with_or_without_a_folder(table):
         "bevacizumab from 2024-01-02 until 2024-03-01",
         "AB-12 from 2024-03-01",
     ]
+    switch = table("2024-01-02,a,TMZ start", "2024-03-01,,bevacizumab + TMZ stop")
+    assert [warning.code for warning in switch.warnings] == ["drug-start"]
+    with pytest.raises(GliomaError, match="write the event progression"):
+        table("2024-01-02,a", "2024-03-01,,follow-up,,worse")
     with pytest.raises(GliomaError, match="ends on 2024-02-12, before it starts on 2024-03-25"):
         table("2024-01-02,a", "2024-03-25,,radiotherapy start", "2024-02-12,,radiotherapy end")
 

@@ -91,6 +91,9 @@ class Record:
             return set(values) <= set(self.roles)
         found = self._found_at_points(image)
         kept = [np.mean(there == value) for value, there in found.items()]
+        only_erased = all(np.isin(there, (0, value)).all() for value, there in found.items())
+        if only_erased and len(values) > 1 and all(value in found.get(value, ()) for value in values):
+            return True
         # Repainting a whole part as oedema is a usual correction, and no data set's numbering.
         telling = {value for value, role in self.roles.items() if not (role is Role.OEDEMA and value in found)}
         renumbered = [np.mean(np.isin(there, list(telling - {value}))) for value, there in found.items()]

@@ -53,12 +53,15 @@ def judge_in_turn(parts: Parts, period: Period, indices: Sequence[int]) -> dict[
         settle(Confirmation.CONFIRMED, f"{visit.name} confirmed it")
         has_progressed = True
     settle(Confirmation.PRELIMINARY, "this soon after radiotherapy it needs a confirmatory scan 4 weeks or more later")
-    return {index: (_with_duration(index, verdicts, visits), references[index]) for index in verdicts}
+    return {
+        index: (with_duration(each, index, verdicts, visits), references[index]) for index, each in verdicts.items()
+    }
 
 
-def _with_duration(index: int, verdicts: dict[int, Verdict], visits: Sequence[AssessedVisit]) -> Verdict:
+def with_duration(
+    verdict: Verdict, index: int, verdicts: dict[int, Verdict], visits: Sequence[AssessedVisit]
+) -> Verdict:
     """A response is confirmed by an unbroken run of responses, as good or better, that lasts 4 weeks."""
-    verdict = verdicts[index]
     if verdict.category not in RESPONSES:
         return verdict
     as_good = RESPONSES[RESPONSES.index(verdict.category) :]

@@ -7,7 +7,7 @@ from GliomaLib.core.history import EventKind, History
 from GliomaLib.measures.response import remarks
 from GliomaLib.measures.response.baselines import grown_elsewhere, new_since_last_visit, opening_verdict
 from GliomaLib.measures.response.categories import DIAMETERS, VOLUME, Category, Verdict
-from GliomaLib.measures.response.confirmation import judge_in_turn
+from GliomaLib.measures.response.confirmation import judge_in_turn, with_duration
 from GliomaLib.measures.response.growth_rate import growth_rate
 from GliomaLib.measures.response.parts import Parts, enhancing_or_all
 from GliomaLib.measures.response.periods import Period
@@ -37,6 +37,11 @@ class PeriodJudge:
         )
         by_diameters, by_volume = self._verdicts(parts), self._verdicts(parts.with_fields(yardstick=VOLUME))
         by_own_targets = self._verdicts(own_parts) if set(targets) != set(own_targets) else {}
+        assessable = {
+            at: verdict
+            for at, (verdict, _) in by_diameters.items()
+            if self.visits[at].override or not parts.obstacle(at)
+        }
 
         done: list[AssessedVisit] = []
         for index in period.visits:
@@ -48,7 +53,7 @@ class PeriodJudge:
             new = enhancing_or_all(new_since_last_visit(self._counted, index)) if opens else parts.new_lesions(index)
             visit = replace(
                 visit,
-                by_diameters=readers or verdict,
+                by_diameters=with_duration(readers, index, assessable, self.visits) if readers else verdict,
                 by_volume=verdict_by_volume,
                 computed=computed,
                 product=against.first.size(index) if is_sized else None,

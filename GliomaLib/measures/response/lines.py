@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from GliomaLib.core.history import FINDINGS, TREATMENTS, Event, EventKind, History
+from GliomaLib.core.history import ADJUVANT_DRUGS, FINDINGS, TREATMENTS, Event, EventKind, History
 from GliomaLib.measures.response.categories import RESPONSES, Category, Confirmation, Verdict
 from GliomaLib.measures.response.periods import Period
 from GliomaLib.measures.response.visits import AssessedVisit
@@ -100,8 +100,8 @@ def _opens_line(event: Event | None, line: Line, assessed: Sequence[AssessedVisi
     if event and (event.kind not in TREATMENTS or (event.kind is EventKind.DRUG and event.start is None)):
         return False
     progressions = [verdict for _, verdict in _verdicts(line, assessed) if verdict.is_progression]
-    # Temozolomide goes on after radiotherapy, also while a confirmatory scan is awaited.
-    if event and event.drug and any(each.drug == event.drug for each in line.treatments):
+    # The planned treatment goes on while a confirmatory scan is awaited.
+    if event and event.drug and event.drug in (*ADJUVANT_DRUGS, *(each.drug for each in line.treatments)):
         progressions = [each for each in progressions if each.confirmation is not Confirmation.PRELIMINARY]
     return bool(progressions or line.findings)
 
@@ -122,7 +122,9 @@ def with_outcomes(lines: Sequence[Line], visits: Sequence[AssessedVisit]) -> tup
 
 def _with_outcome(line: Line, visits: Sequence[AssessedVisit], was_given_up: bool) -> Line:
     verdicts: list[Verdict] = []
-    progression, date = ("yes", line.findings[0].day) if line.findings else ("no", None)
+    progression, date = ("no" if line.visits else Category.NOT_ASSESSABLE.value), None
+    if line.findings:
+        progression, date = "yes", line.findings[0].day
     for index, verdict in _verdicts(line, visits):
         if verdict.category is Category.WITHHELD:
             unknown = Category.WITHHELD

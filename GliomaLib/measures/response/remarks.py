@@ -115,10 +115,17 @@ def warnings(visits: Sequence[AssessedVisit], periods: Sequence[Period]) -> list
         visit = visits[period.visits.start]
         if period.late and not period.looks_back and visit.by_diameters.category is Category.NOT_ASSESSABLE:
             message = (
-                f"{capitalized(visit.name)} has no baseline. Add the scan from about 4 weeks after radiotherapy or the"
-                " one from before it, or give this visit's category yourself."
+                f"{capitalized(visit.name)} has no baseline. Add the scan from about 4 weeks after radiotherapy or one"
+                " between surgery and radiotherapy, or give this visit's category yourself."
             )
             found.append(Caveat("no-baseline", message))
+    for visit in visits[1:]:
+        if visit.clinical == "worse" and visit.by_diameters.category in (Category.BASELINE, Category.BEFORE_BASELINE):
+            message = (
+                f"The patient is worse at {visit.name}, which has no baseline before it and so gets no category. If"
+                " that was progression, give the event progression."
+            )
+            found += [] if visit.override else [Caveat("early-decline", message)]
     untreated = len(periods) == 1 and not periods[0].opened_by and not visits[0].burden.volumes["cavity"]
     second = visits[1].product if untreated and len(visits) > 1 and visits[1].operated is None else None
     if second and (second.from_baseline or 0) <= _SUSPECT_SHRINKAGE_PERCENT:
@@ -136,7 +143,7 @@ def _vanished_enhancement(visits: Sequence[AssessedVisit], period: Period) -> li
     return [
         Caveat(
             "enhancement-gone",
-            f"All enhancement has gone at {now.name}. Check that contrast agent was given before calling that a"
+            f"Little or no enhancement is left at {now.name}. Check that contrast agent was given before calling that a"
             " response: a scan without it looks the same.",
         )
         for before, now in pairwise(visit for visit in compared if not visit.obstacle(on_flair=False))

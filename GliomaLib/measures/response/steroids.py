@@ -33,7 +33,7 @@ def still_taken(course: Sequence[Steroids | None]) -> bool:
         if (dose := dose_of(steroids)) is not None:
             return dose > _REPLACEMENT_MG
         if steroids != "same":
-            return steroids == "more"
+            return steroids is not None
     return False
 
 

@@ -21,10 +21,10 @@ Side = Literal["start", "end", ""]
 
 # Each pattern matches a whole phrase, in lower case and with single spaces between its words.
 _AT_ONCE = {
-    EventKind.SURGERY: r"surgery|(second |repeat )?(re ?)?(operation|resection|craniotomy)|operated|resected|op"
+    EventKind.SURGERY: r"(second |2nd |repeat )?(re ?)?(surgery|operation|resection|craniotomy)|operated|resected|op"
     r"|debulking|gtr|str|(gross total|subtotal|partial|complete) resection",
     EventKind.BIOPSY: r"((stereotactic|needle) )?biopsy",
-    EventKind.PROGRESSION: r"progression|recurrence",
+    EventKind.PROGRESSION: r"progression|recurrence|pd",
     EventKind.LEPTOMENINGEAL: r"leptomeningeal (spread|disease|dissemination)|lmd",
     EventKind.NEW_LINE: r"new line( of treatment)?",
 }
@@ -143,7 +143,17 @@ def events_from(mentions: Iterable[tuple[datetime.date, Mention]]) -> tuple[list
         events += _drug_courses(drug, [(day, mention.side) for day, mention in dated if mention.drug == drug])
     days = [(day, mention.side) for day, mention in dated if mention.kind is EventKind.RADIOTHERAPY]
     courses, questions = _radiotherapy_courses(days)
-    return events + courses, questions
+    return events + courses, questions + _doubtful_ends(events)
+
+
+def _doubtful_ends(events: Sequence[Event]) -> list[Caveat]:
+    """In "bevacizumab + TMZ stop" both stop, though the user may mean a switch."""
+    ends = {event.end for event in events if event.drug and event.start}
+    return [
+        Caveat("drug-start", f"{event.drug} is taken to end on {event.end}, and has no start. Give its start.")
+        for event in events
+        if event.drug and event.start is None and event.end in ends
+    ]
 
 
 def _drug_courses(drug: str, days: Sequence[tuple[datetime.date, Side]]) -> list[Event]:

@@ -2,7 +2,7 @@
 
 import datetime
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,7 @@ from GliomaLib.imaging.tables import table_text
 from GliomaLib.reporting.follow_up.rows import line_rows
 from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.follow_up.cells import steroid_course
-from GliomaLib.workflows.follow_up.folder import Folder, KeptFiles, Settings, exam_of
+from GliomaLib.workflows.follow_up.folder import Folder, KeptFiles, Settings, dated_maps, exam_of
 from GliomaLib.workflows.follow_up.following import FollowUp, follow_visits
 from GliomaLib.workflows.follow_up.store import Store
 from GliomaLib.workflows.follow_up.table import PatientRows, VisitRow, VisitsTable
@@ -48,10 +48,10 @@ def follow_patient(
     out: Output | None,
     settings: Settings,
     identifier: str = "",
-    former: Path | None = None,
+    other_maps: Mapping[Path, str] | None = None,
     progress: Progress = quiet,
 ) -> Followed:
-    """With `out`, write the results there, and go on from what is there already. `former` is as in `Folder`."""
+    """With `out`, write the results there, and go on from what is there already. See `Folder` for `other_maps`."""
     found = _in_order([_found(row) for row in patient.visits])
     settings = replace(settings, options=replace(settings.options, diagnosis=patient.history.diagnosis))
     given = _visits(found, patient.history, settings)
@@ -60,7 +60,9 @@ def follow_patient(
     folder, kept = None, KeptFiles(out.path) if out else None
     if out:
         inputs = [path for each in found for path in (*each.files.files, each.row.seg) if path]
-        folder = Folder(Output.of(out, inputs=inputs), settings, former)
+        folder = Folder(
+            Output.of(out, inputs=inputs), settings, dated_maps(out.path) if other_maps is None else other_maps
+        )
         for name in (REPORT, TIMELINE, PATIENTS):
             (folder.out / name).checked()
         visits = folder.resumed(given)

@@ -1,7 +1,7 @@
 """One patient's output folder: the visits' label maps, and the work that need not be done twice."""
 
 import re
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -98,26 +98,24 @@ class Folder:
     ----------
     out : Output
         Its inputs are the scans and the user's own label maps.
-    former : Path or None
-        Where this patient's maps lay before the table had other patients.
+    other_maps : mapping of Path to str
+        From `dated_maps`. This patient's may lie there, from before the table had other patients or another code.
     files : dict of str to Path
         The map that each visit has here, by its label.
     """
 
     out: Output
     settings: Settings
-    former: Path | None = None
+    other_maps: Mapping[Path, str] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
 
     def resumed(self, visits: Sequence[tuple[Visit, ScanDigests]]) -> list[Visit]:
         """With the maps that are here already, and a place for those that will be made."""
         given = {path.resolve() for path in self.out.inputs}
         names = {f"{visit.label}_seg" for visit, _ in visits if not visit.labels}
-        others = [path for path in maps_in(self.out.path) if stem_of(path) not in names]
-        others = [
-            path for path in (*others, *(maps_in(self.former) if self.former else ())) if path.resolve() not in given
-        ]
-        receipts = {path: self._scans_of(path) for path in others}
+        receipts = {path: of for path, of in self.other_maps.items() if path.parent != self.out.path and path.is_file()}
+        receipts |= {path: _scans_of(path) for path in maps_in(self.out.path) if stem_of(path) not in names}
+        receipts = {path: of for path, of in receipts.items() if path.resolve() not in given}
         resumed = [
             visit
             if visit.labels
@@ -127,13 +125,6 @@ class Folder:
         if any(visit.labels is None for visit in resumed):
             self._check_no_correction_is_left([path for path, scans in receipts.items() if not scans])
         return resumed
-
-    def _scans_of(self, path: Path) -> str:
-        receipt = receipt_of(path)
-        if receipt is None:
-            with suppress(GliomaError):
-                receipt = read_tumour(path).provenance.receipt
-        return receipt.scans if receipt else ""
 
     def _resumed(self, visit: Visit, scans: ScanDigests, elsewhere: Sequence[Path]) -> Visit:
         slot, maker = Slot(self.out / f"{visit.label}_seg.nii.gz", scans, self.settings.names), self.settings.maker
@@ -174,6 +165,20 @@ class Folder:
                 with suppress(GliomaError):  # The table may name it as a visit's seg.
                     if not KeptMap.read(path).is_by_other_model(self.settings.maker):
                         (self.out / path.name).checked().remove_if_own()
+
+
+def dated_maps(top: Path) -> dict[Path, str]:
+    """The visits' maps in a trial's folder and in its patients', each with the digest of its scans if that is known."""
+    paths = [path for folder in (top, *top.glob("*/")) for path in maps_in(folder)]
+    return {path: _scans_of(path) for path in paths if re.fullmatch(_DATED_MAP, stem_of(path))}
+
+
+def _scans_of(path: Path) -> str:
+    receipt = receipt_of(path)
+    if receipt is None:
+        with suppress(GliomaError):
+            receipt = read_tumour(path).provenance.receipt
+    return receipt.scans if receipt else ""
 
 
 def _is_a_persons(path: Path) -> bool:

@@ -23,7 +23,7 @@ _OF_VISITS = ("seg", "steroids", "clinical", "operated", "targets", "override", 
 COLUMNS = ("patient", "date", "folder", "event", "diagnosis", "note", *_OF_VISITS)
 # A title with one of these words may hold what the rules need.
 _TELLING = (
-    r"steroid|dex|predni|clinic|kps|ecog|event|treat|therap|drug|medic|surg|operat|resect|radia|\brt\b|diagnos|histol"
+    r"steroid|dex|predni|cort|clinic|kps|ecog|event|treat|therap|drug|medic|surg|operat|resect|radia|\brt\b|diagnos|histol"
     r"|grade|idh|overrid|target|baseline|lepto|seg"
 )
 
@@ -97,6 +97,10 @@ def _patient(dated: Sequence[tuple[Row, datetime.date | None]], diagnosis: Diagn
             baselines[date if not has_folder else row.line] = row
         if has_folder:
             continue
+        if row.parsed("clinical", cells.parse_clinical) == "worse" and not cell.mentions:
+            raise row.fault(
+                "clinical", "This row has no folder. For a decline without a scan, write the event progression."
+            )
         if _is_path(row.given("seg")) or not (row.given("event") or row.given("note") or row.given("diagnosis")):
             raise row.fault("folder", "Give the visit's folder, or name an event in this row.")
         if column := next((name for name in ("targets", "override") if row.given(name)), ""):

@@ -14,7 +14,7 @@ from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.cohort.cases import file_stem
 from GliomaLib.workflows.follow_up.cells import steroid_course
 from GliomaLib.workflows.follow_up.files import PATIENTS, REPORT, TIMELINE, follow_patient
-from GliomaLib.workflows.follow_up.folder import Settings
+from GliomaLib.workflows.follow_up.folder import Settings, dated_maps
 from GliomaLib.workflows.follow_up.table import VisitsTable
 
 
@@ -48,6 +48,7 @@ def follow_trial(
     if out:
         for name in (TIMELINE, PATIENTS):
             (out / name).checked()
+    other_maps = dated_maps(out.path) if out else {}
     visits: Rows = []
     lines: Rows = []
     warnings, failures = list(table.warnings), {}
@@ -55,7 +56,7 @@ def follow_trial(
         code, folder = patient.patient, out / file_stem(patient.patient) if out else None
         title = ": ".join(filter(None, (identifier, code)))
         try:
-            followed = follow_patient(patient, table, folder, settings, title, out.path if out else None, report)
+            followed = follow_patient(patient, table, folder, settings, title, other_maps, report)
         except GliomaError as error:
             failures[code] = str(error)
             lines.append({"patient": code, "message": str(error)})
