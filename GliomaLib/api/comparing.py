@@ -19,7 +19,7 @@ from GliomaLib.reporting.follow_up.summary import summary
 from GliomaLib.reporting.page import paragraph
 from GliomaLib.workflows.follow_up.comparing import Comparison, compare_inputs
 from GliomaLib.workflows.follow_up.files import Followed
-from GliomaLib.workflows.follow_up.folder import Folder, Settings, exam_of
+from GliomaLib.workflows.follow_up.folder import Folder, Settings
 from GliomaLib.workflows.follow_up.visits import Visit
 from GliomaLib.workflows.growing import GrowthInputs
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
@@ -43,10 +43,12 @@ class Change(Timeline):
 
     @classmethod
     def of(cls, comparison: Comparison, earlier: Labels, later: Labels) -> "Change":
+        """From the result of the layer below."""
         return cls(Followed(comparison, comparison.timeline_rows(), line_rows(comparison.course)), earlier, later)
 
     @property
     def comparison(self) -> Comparison:
+        """The result of the layer below, which is no supported interface."""
         assert isinstance(self.follow_up, Comparison)
         return self.follow_up
 
@@ -130,7 +132,7 @@ def compare(
         raise GliomaError("Give each visit with its scans: segment(scans).labels(), or read_labels(path, scans).")
     pair = as_tumour(earlier), as_tumour(later)
     first, second = (
-        replace(Visit.of(each.labelled, label, each.field is not None), exam=exam_of(each.files), confirmed=confirmed)
+        replace(Visit.of(each.labelled, label, each.field is not None), confirmed=confirmed)
         for each, label in zip(pair, ("earlier", "later"), strict=True)
     )
     comparison = compare_inputs(first, replace(second, after_surgery=surgery), diagnosis_of(diagnosis), progress)

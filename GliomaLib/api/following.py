@@ -40,6 +40,7 @@ class Timeline:
 
     @property
     def follow_up(self) -> FollowUp:
+        """The result of the layer below, which is no supported interface."""
         return self.followed.follow_up
 
     @property

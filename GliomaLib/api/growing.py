@@ -82,7 +82,7 @@ class GrowthPrediction:
         from GliomaLib.workflows.growth_comparison import compare_on_patient
 
         output = None if picture is None else Output.of(picture, overwrite).checked(".png")
-        rows, png = compare_on_patient(self.patient, self.voxels, self.model, self.as_published)
+        rows, png, _ = compare_on_patient(self.patient, self.voxels, self.model, self.as_published)
         if output:
             output.write_bytes(png)
         return Table(rows, self.warnings)

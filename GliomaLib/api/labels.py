@@ -224,7 +224,7 @@ class Labels:
                 f"Give the checker's name, on one line of up to {_LONGEST_NAME} letters.", ("checked_by",)
             )
         self.labelled.checked_study()
-        made = replace(self.provenance, checked=True, checked_by=name.strip())
+        made = self.provenance.checked_now(name.strip())
         return self.like(replace(self.labelled.labels, provenance=made))
 
     def _clicked(self, action: str, point: Iterable[float] = (), part: str = "") -> "Labels":
@@ -254,7 +254,7 @@ class Labels:
     def __repr__(self) -> str:
         return "\n".join(
             [
-                self.summary() or nothing_found(is_core_only(self.labelled.labels)),
+                self.summary() or nothing_found(is_core_only(self.labelled.labels), self.provenance.theta),
                 f"{self.provenance}.",
                 *warning_lines(self.warnings),
             ]
@@ -325,7 +325,7 @@ def with_scans(labels: LabelMap, scans: ScansLike | None, brain_mask: Volume | N
         return Labels(LabelledStudy({}, labels, checks=checks))
     files = scan_files(scans, brain_mask)
     read = files.read()
-    return Labels(LabelledStudy(read.images, labels, (), read.brain_mask, checks), files)
+    return Labels(LabelledStudy(read.images, labels, (), read.brain_mask, checks, exam=files.exam), files)
 
 
 def as_labels(

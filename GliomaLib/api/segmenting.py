@@ -86,7 +86,11 @@ class Segmentation:
         Labels
         """
         labelled = LabelledStudy(self.scans.images, self.field.labels(theta), (), self.scans.brain_mask, self.checks)
-        return Labels(replace(labelled, prepared=self.study, belongs=True), self.files, self.field.probability)
+        return Labels(
+            replace(labelled, prepared=self.study, belongs=True, exam=self.files.exam),
+            self.files,
+            self.field.probability,
+        )
 
     def save(self, path: Destination, overwrite: bool = False) -> None:
         """Write the label map at the default θ, as `Labels.save` does."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -87,8 +88,8 @@ class Provenance:
         What an external DICOM SEG said of itself.
     checked : bool
         Whether a person has reviewed these very voxels and accepted them.
-    checked_by : str
-        That person's name, if they gave it.
+    checked_by, checked_on : str
+        That person's name, and the local time such as "2024-03-25 14:05", where they are known.
     operated : bool or None
         Whether the study is after surgery, if the user has said.
     diagnosis : Diagnosis or None
@@ -108,6 +109,7 @@ class Provenance:
     algorithm_type: str = ""
     checked: bool = False
     checked_by: str = ""
+    checked_on: str = ""
     operated: bool | None = None
     diagnosis: Diagnosis | None = None
     receipt: Receipt | None = None
@@ -115,6 +117,7 @@ class Provenance:
     def __post_init__(self) -> None:
         if not self.checked:  # A name never outlives the check.
             object.__setattr__(self, "checked_by", "")
+            object.__setattr__(self, "checked_on", "")
 
     def __str__(self) -> str:
         details = f": {self.description}" if self.description else ""
@@ -122,6 +125,7 @@ class Provenance:
         surgery = {True: "; after surgery", False: "; not operated on", None: ""}[self.operated]
         diagnosis = f"; {self.diagnosis.words}" if self.diagnosis else ""
         checked = f"; checked by {self.checked_by or 'the user'}" if self.checked else ""
+        checked += f" on {self.checked_on}" if self.checked_on else ""
         return f"{_ORIGIN_TITLES[self.origin]}{details}{scans}{diagnosis}{surgery}{checked}"
 
     def edited(self) -> "Provenance":
@@ -129,6 +133,9 @@ class Provenance:
         if self.origin is Origin.EXTERNAL:
             return replace(self, algorithm_type="SEMIAUTOMATIC" if self.description else "", checked=False)
         return replace(self, origin=Origin.CORRECTED, checked=False)
+
+    def checked_now(self, name: str) -> "Provenance":
+        return replace(self, checked=True, checked_by=name, checked_on=f"{datetime.now():%Y-%m-%d %H:%M}")
 
     def warned(self, warnings: Iterable[Caveat]) -> "Provenance":
         """With these warnings too, each once."""
@@ -152,6 +159,7 @@ class Provenance:
             warnings=tuple(Caveat(str(each["code"]), str(each["message"])) for each in stored["warnings"]),
             checked=stored.get("checked") is True,
             checked_by=str(stored.get("checked_by", "")),
+            checked_on=str(stored.get("checked_on", "")),
             operated=None if stored.get("operated") is None else bool(stored["operated"]),
             diagnosis=Diagnosis(stored["diagnosis"]) if stored.get("diagnosis") else None,
             receipt=Receipt(**{**receipt, "extent": tuple(receipt["extent"])}) if receipt else None,

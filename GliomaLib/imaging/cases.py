@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from GliomaLib.core.contrasts import CONTRASTS, best_scans, describe_name, describe_names, is_label_name
 from GliomaLib.core.threads import in_threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.imaging.dicom import Series, best_series, dicom_files, read_series
+from GliomaLib.imaging.dicom import Exam, Series, best_series, dicom_files, read_series
 from GliomaLib.imaging.volumes import IMAGE_SUFFIXES, files_of, locate, read_stack, read_volume
 
 Source: TypeAlias = Path | Series | sitk.Image
@@ -51,6 +51,10 @@ class ScanFiles:
         """Every file that `read` reads."""
         sources = (*self.sources.values(), self.stack, self.brain_mask)
         return tuple(file for source in sources if isinstance(source, Path | Series) for file in files_of(source))
+
+    @property
+    def exam(self) -> Exam:
+        return next((Exam.of(source.header) for source in self.sources.values() if isinstance(source, Series)), Exam())
 
     def read(self) -> Scans:
         images = (read_stack(self.stack, self.order) if self.stack else {}) | read_scans(self.sources)

@@ -12,6 +12,7 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 SPECK_ML = 0.1  # A ball under 6 mm across. Smaller pieces come and go with noise.
 NON_ENHANCING_TITLE = "Non-enhancing tumour (T2/FLAIR)"
 FLAIR_ABNORMALITY_TITLE = "T2/FLAIR abnormality"
+_HIGHEST_DEFAULT_THETA = 0.5
 _MEASURABLE_ML = 0.5  # A ball 10 mm across
 _LEAST_ENHANCING_FRACTION = 0.01  # Of the whole tumour, for enhancement that is too small to be measurable
 
@@ -38,7 +39,9 @@ def is_core_only(labels: LabelMap) -> bool:
     return unseen and not labels.mask(Role.OEDEMA, Role.WHOLE).any()
 
 
-def nothing_found(core_only: bool) -> str:
+def nothing_found(core_only: bool, theta: float | None) -> str:
+    if theta is not None and theta > _HIGHEST_DEFAULT_THETA:
+        return f"Nothing is marked at θ {theta:g}. A lower θ may show tumour."
     return "No tumour core found." if core_only else "No tumour found."
 
 

@@ -22,7 +22,9 @@ _BOTH = {
 }
 
 
-def location_sentence(measurements: Measurements, cavity: Location | None, shift_mm: float | None) -> str:
+def location_sentence(
+    measurements: Measurements, cavity: Location | None, shift_mm: float | None, theta: float | None = None
+) -> str:
     """The largest lesion, the change around it, other lesions, the cavity and the midline shift.
 
     Parameters
@@ -32,6 +34,8 @@ def location_sentence(measurements: Measurements, cavity: Location | None, shift
     cavity : Location or None
     shift_mm : float or None
         Towards the patient's left. None if the scans do not show it.
+    theta : float, optional
+        At which the labels were made.
     """
     pieces = _largest_first([(each.location, each.ml) for each in measurements.lesions or measurements.regions])
     if pieces:
@@ -39,12 +43,14 @@ def location_sentence(measurements: Measurements, cavity: Location | None, shift
         if measurements.enhances and measurements.lesions and not measurements.core_only:
             regions = _largest_first([(each.location, each.ml) for each in measurements.regions])
             clauses.append(_surroundings(regions, pieces))
+    elif measurements.lesions or measurements.regions:
+        clauses = ["What is marked as tumour lies outside the brain"]
     elif measurements.lesions is None:
         clauses = ["No lesion in the named segments"]
     elif measurements.volumes["whole"] or measurements.volumes["core"]:
         clauses = ["Only specks of tumour"]
     else:
-        clauses = [nothing_found(measurements.core_only).removesuffix(".")]
+        clauses = [nothing_found(measurements.core_only, theta).removesuffix(".")]
     if cavity is not None:
         clauses.append(f"resection cavity in {_listed(_named(cavity, 0)[:2])}")
     return "; ".join(filter(None, [*clauses, _shift(shift_mm)])) + "."

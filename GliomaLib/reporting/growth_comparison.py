@@ -1,4 +1,4 @@
-"""The picture of every growth model at one size. Its text is large, so that it reads in a narrow panel too."""
+"""The picture of every growth model at one size."""
 
 from collections.abc import Mapping, Sequence
 

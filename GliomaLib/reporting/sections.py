@@ -39,7 +39,7 @@ def warnings(caveats: Sequence[Caveat]) -> str:
 def findings(summary: str, measurements: Measurements, made: Provenance, caveats: Sequence[Caveat]) -> str:
     """What a tumour board asks first: where, how large, what to beware of, and whether anyone has checked."""
     if not (summary or any(measurements.volumes.values()) or measurements.regions):
-        summary = nothing_found(measurements.core_only)
+        summary = nothing_found(measurements.core_only, made.theta)
     messages = dict.fromkeys(map(str, caveats))
     blocks = [lead(summary) if summary else "", _review(made), alerts(messages)]
     if any(measurements.volumes.values()) or measurements.regions:
@@ -49,7 +49,8 @@ def findings(summary: str, measurements: Measurements, made: Provenance, caveats
 
 def _review(made: Provenance) -> str:
     if made.checked:
-        return paragraph(f"{made.checked_by or 'A person'} has checked this segmentation and accepted it.")
+        when = f" ({made.checked_on})" if made.checked_on else ""
+        return paragraph(f"{made.checked_by or 'A person'} has checked this segmentation and accepted it{when}.")
     return alerts([_UNCHECKED[made.origin]])
 
 

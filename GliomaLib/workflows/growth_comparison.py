@@ -1,9 +1,11 @@
 """Every growth model that can run, side by side at one size."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.progress import Progress, parts, quiet, span
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import grow, on_one_grid, usable_models
@@ -17,14 +19,20 @@ from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.growing import GrowthInputs, prepare_patient
 
 
+class ModelComparison(NamedTuple):
+    rows: Rows
+    png: bytes
+    labels: dict[str, LabelMap]  # By the model's title
+
+
 def compare_models(
     inputs: GrowthInputs,
     voxels: int,
     model_file: Path | None = None,
     as_published: bool = False,
     progress: Progress = quiet,
-) -> tuple[Rows, bytes]:
-    """Every model that can run, at equal volume: the rows of a table, and a PNG picture."""
+) -> ModelComparison:
+    """Every model that can run, at equal volume."""
     patient = prepare_patient(inputs, span(progress, 0, 0.5))
     return compare_on_patient(patient, voxels, model_file, as_published, span(progress, 0.5, 1))
 
@@ -35,7 +43,7 @@ def compare_on_patient(
     model_file: Path | None = None,
     as_published: bool = False,
     progress: Progress = quiet,
-) -> tuple[Rows, bytes]:
+) -> ModelComparison:
     cdm, growths = load_cdm(model_file), {}
     for model, report in parts(usable_models(patient, cdm.as_published() if as_published else cdm), progress):
         report(0, f"Growing with {TITLES[model.name]}")
@@ -56,4 +64,5 @@ def compare_on_patient(
             }
         )
     titled = {f"{TITLES[name]}: {DESCRIPTIONS[name]}": labels for name, labels in results.items()}
-    return rows, png_bytes(models_picture(patient, titled))
+    picture = png_bytes(models_picture(patient, titled))
+    return ModelComparison(rows, picture, {TITLES[name]: labels.cropped() for name, labels in results.items()})

@@ -149,7 +149,7 @@ class Slot:
         GliomaError
             For two maps by a person, and for one that was made on other scans.
         """
-        found = [KeptMap.read(path, self.names) for path in dict.fromkeys((*files_of(self.own.path), *elsewhere))]
+        found = [self._read(path) for path in dict.fromkeys((*files_of(self.own.path), *elsewhere))]
         theirs = [each for each in found if each.by_person]
         if len(theirs) > 1:
             raise GliomaError(f"{theirs[0].path} and {theirs[1].path} are both changed segmentations. Move one away.")
@@ -162,6 +162,13 @@ class Slot:
             each for each in found if each.path.suffix == ".gz" and each.receipt and each.receipt.scans in self.scans
         ]
         return next(iter(theirs or ours), None)
+
+    def _read(self, path: Path) -> KeptMap:
+        try:
+            return KeptMap.read(path, self.names)
+        except GliomaError as error:
+            message = f"Cannot write {path}: it exists, and may be a correction. {error} Or move it away."
+            raise GliomaError(message, error.settings) from error
 
     def usable(
         self,

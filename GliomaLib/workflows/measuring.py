@@ -24,6 +24,7 @@ from GliomaLib.measures.measurement import Lesion, Measurements, Region, measure
 from GliomaLib.preparation.contrast_check import describe, shipped_classifier
 from GliomaLib.preparation.label_check import check_labels_fit_lone_scan, check_labels_in_head
 from GliomaLib.preparation.lone_scan import midline_of_scan
+from GliomaLib.preparation.outside_brain import far_from_brain, outside_brain_warnings
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.labelled_study import LabelledStudy
 
@@ -85,8 +86,10 @@ def measure_study(labelled: LabelledStudy, scan: sitk.Image | None = None, progr
         placing = pool.submit(_anatomy, study, labels.cropped())  # A copy, since threads share no image
         measurements = measure(labels, None, labelled.corrections)
     provenance = labelled.provenance().warned(measurements.warnings)
-    if anatomy := placing.result():
-        return _located(measurements, labels, anatomy, provenance)
+    if study:
+        provenance = provenance.warned(outside_brain_warnings(labels, study))
+    if study and (anatomy := placing.result()):
+        return _located(measurements, labels, anatomy, study, provenance)
     if study is None and scan is None:
         return Findings(measurements, provenance)
     midline = midline_of_scan(scan) if study is None else midline_of(study)
@@ -110,10 +113,15 @@ def study_of_scan(scan: sitk.Image, progress: Progress = quiet) -> Study:
     )
 
 
-def _located(measurements: Measurements, labels: LabelMap, anatomy: Anatomy, provenance: Provenance) -> Findings:
+def _located(
+    measurements: Measurements, labels: LabelMap, anatomy: Anatomy, study: Study, provenance: Provenance
+) -> Findings:
     def placed(pieces: list[Piece], roles: tuple[Role, ...]) -> list[Piece]:
         locations = locate(anatomy, labels, roles, [(piece.points, piece.ml) for piece in pieces])
-        return [replace(piece, side=at.side, location=at) for piece, at in zip(pieces, locations, strict=True)]
+        return [
+            replace(piece, side=at.side, location=None if far_from_brain(piece.points, study).all() else at)
+            for piece, at in zip(pieces, locations, strict=True)
+        ]
 
     lesions = measurements.lesions and placed(measurements.lesions, tumour_roles(labels))
     measurements = replace(measurements, lesions=lesions, regions=placed(measurements.regions, TUMOUR_ROLES))
@@ -122,4 +130,4 @@ def _located(measurements: Measurements, labels: LabelMap, anatomy: Anatomy, pro
         points = sample_points(labels.mask(Role.CAVITY), labels.grid)
         (cavity,) = locate(anatomy, labels, (Role.CAVITY,), [(points, cavity_ml)])
     shift = None if anatomy.septum is None else anatomy.septum.shift_mm
-    return Findings(measurements, provenance, location_sentence(measurements, cavity, shift), shift)
+    return Findings(measurements, provenance, location_sentence(measurements, cavity, shift, provenance.theta), shift)

@@ -63,6 +63,7 @@ def write_structure_set(
     mm: float | None = None,
     to_series: np.ndarray | None = None,
     progress: Progress = quiet,
+    with_ctv: bool = True,
 ) -> StructureSet:
     """Write a visit's segments with their GTV and CTV, unapproved, on the series that was segmented.
 
@@ -77,6 +78,8 @@ def write_structure_set(
         The CTV's margin. Without it that is 15 mm, and where no CTV can be drawn a warning says why.
     to_series : ndarray of shape (4, 4), optional
         Takes the visit's points to the series', if the visit has been moved.
+    with_ctv : bool
+        False writes the segments and the GTV alone.
     """
     _check_request(labelled.labels, mm)
     output, series = on_source(output_for(labelled.labels, output).checked(".dcm"), source, "RTSTRUCT")
@@ -85,14 +88,14 @@ def write_structure_set(
     if (gtv := gtv_mask(labels)).any():
         structures.append(_gtv(labels, gtv, series))
     try:
-        ctv = moved(_ctv_of(labelled, series, mm, span(progress, 0, 0.9)), to_series)
+        if with_ctv:
+            ctv = moved(_ctv_of(labelled, series, mm, span(progress, 0, 0.9)), to_series)
+            structures.append(_ctv(ctv, series))
+            made = made.warned([*ctv.provenance.warnings, *_cut_off(ctv, series)])
     except GliomaError as error:
         if mm is not None:
             raise
         made = made.warned([Caveat("no-ctv", f"There is no CTV, since the scans do not allow one. {error}")])
-    else:
-        structures.append(_ctv(ctv, series))
-        made = made.warned([*ctv.provenance.warnings, *_cut_off(ctv, series)])
     progress(0.9, "Writing the contours")
     record = Record(labels.roles, made, points={}).as_text()
     with output.draft() as draft:

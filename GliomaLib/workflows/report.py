@@ -57,7 +57,8 @@ def make_report(
     """One self-contained page, and its warnings.
 
     It shows growth only if asked: True is CDM at the volume of the 15 mm margin.
-    Nothing identifies the patient but `identifier`: no file or node name is printed, and pictures show the brain alone.
+    Nothing identifies the patient but `identifier` and the study's date: no file or node name is printed, and pictures
+    show the brain alone.
     """
     if labelled.labels.has_role(Role.GIVEN):  # A tumour that was drawn only to be grown, and has no parts
         roles = labelled.labels.roles | {
@@ -78,7 +79,8 @@ def make_report(
     first = sections.findings(findings.summary, findings.measurements, findings.provenance, caveats)
     first = sheet(first, overview)
     last = sections.provenance(made, labelled.scans, labelled.prepared)
-    return page("Glioma report", identifier, [first, *parts, last]), caveats
+    title = f"Glioma report on the study of {labelled.exam.day}" if labelled.exam.day else "Glioma report"
+    return page(title, identifier, [first, *parts, last]), caveats
 
 
 def _growth_section(labelled: LabelledStudy, growth: ShownGrowth | bool, progress: Progress) -> tuple[str, Provenance]:

@@ -26,7 +26,7 @@ def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool, coreOnl
 
     whole = sum(volumes.get(role, 0.0) for role in TUMOUR_ROLES)
     if not whole:
-        lines = [f"<b>{nothing_found(coreOnly)}</b>"]
+        lines = [f"<b>{nothing_found(coreOnly, None)}</b>"]
     elif coreOnly:
         lines = [f"<b>{_('Core')}: {whole:.1f} mL</b>", *(line(role.title, role) for role in reversed(CORE_ROLES))]
     elif is_flair_after_resection(whole, volumes.get(Role.CAVITY), enhances):

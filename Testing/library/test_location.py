@@ -124,6 +124,15 @@ def test_a_cavity_without_tumour_is_located(colin):
     )
 
 
+def test_a_stroke_in_the_air_is_questioned_and_gets_no_lobe(colin):
+    tumour, stroke = np.array([-50, 10, -22]), np.array([-70, -58, -40])
+    assert findings_in(colin, landmarks.balls(colin.grid, [tumour], 8)).provenance.warnings == ()
+    both = findings_in(colin, landmarks.balls(colin.grid, [tumour, stroke], 8))
+    assert [warning.code for warning in both.provenance.warnings] == ["outside-brain"]
+    assert "lesion" not in both.summary
+    assert findings_in(colin, landmarks.balls(colin.grid, [stroke], 8)).summary.startswith("What is marked as tumour")
+
+
 def test_an_image_that_is_no_brain_scan_gives_a_side_and_a_warning_but_no_lobe(colin):
     labels = landmarks.balls(colin.grid, [np.array([30, -40, 20])])
     findings = measure_study(LabelledStudy({}, labels), colin.grid.image(colin.brain.astype(np.float32)))

@@ -16,6 +16,7 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.evaluation.growth import TABLES
 from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.imaging.outputs import LEDGER, Output
+from GliomaLib.segmentation.relabeling import Relabeling
 from GliomaLib.workflows import training
 from support.data import ROOT
 from support.label_maps import CORE, automatic, measured, saved
@@ -32,7 +33,7 @@ COMMANDS = {
     " report.html growth.csv",
     "follow {visits} --out .": "report.html timeline.csv",
     "export {seg} --out e.seg.nrrd": "e.seg.nrrd",
-    "batch {cases} --jobs 1 --out .": "results.csv review.html review/cases.json a_seg.nii.gz done/a.json review/a.jpg",
+    "batch {cases} --jobs 1 --out .": "results.csv review.html review/cases.json a_seg.nii.gz review/a.jpg",
     "train segment {cases} --out m.glioma": "m.glioma",
     "train growth pairs.csv --out m.glioma": "m.glioma",
     "evaluate segment {cases} --out .": "cases.csv summary.csv theta.csv cube.csv sorted-scores.png theta.png"
@@ -41,7 +42,7 @@ COMMANDS = {
     "evaluate segment {cases} --sweep-trees 3 --out .": "sweep-cases.csv sweep.csv sweep.png",
     "evaluate growth pairs.csv --out .": f"f-measure.png overlay-2.png {' '.join(f'{name}.csv' for name in TABLES)}",
 }
-OF_ONE_CASE = ("a_seg.nii.gz", "done/a.json", "review/a.jpg")  # The batch goes on with the other cases.
+OF_ONE_CASE = ("a_seg.nii.gz", "review/a.jpg")  # The batch goes on with the other cases.
 
 
 def foreign(path):
@@ -97,7 +98,8 @@ def inputs(tmp_path_factory):
 def test_every_output_is_checked_before_the_work(glioma, inputs, tmp_path, monkeypatch, command):
     monkeypatch.setattr(training, "read_pairs", lambda *_: [SimpleNamespace(patient_id=name) for name in "ab"])
     monkeypatch.setattr(
-        "GliomaLib.workflows.segmenting.SegmentOptions.model", lambda _: SimpleNamespace(method="context")
+        "GliomaLib.workflows.segmenting.SegmentOptions.model",
+        lambda _: SimpleNamespace(method="context", relabeling=Relabeling(3, 0.5)),
     )
     for number, name in enumerate(COMMANDS[command].split()):
         for state in STATES:

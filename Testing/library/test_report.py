@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 from html import unescape
 
 import numpy as np
@@ -10,6 +11,7 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin, Provenance
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.result import growth_provenance
+from GliomaLib.imaging.dicom import Exam
 from GliomaLib.measures.extent import NON_ENHANCING_TITLE
 from GliomaLib.measures.lesions import regions_of
 from GliomaLib.measures.measurement import measure
@@ -50,6 +52,21 @@ def test_the_page_leads_with_findings_and_has_no_growth_unless_asked():
 def test_a_checked_result_says_so():
     text = words(replace(tumour(enhancing=(40, 10)), provenance=Provenance(Origin.AUTOMATIC, checked=True)))
     assert "A person has checked" in text and "Nobody" not in text
+
+
+def test_the_page_gives_the_studys_date_and_who_checked_it_and_when():
+    made = Provenance(Origin.AUTOMATIC).checked_now("A. <Reader>")
+    labels = replace(tumour(enhancing=(40, 10)), provenance=Provenance.from_json(made.as_json()))
+    page = report_html(LabelledStudy({}, labels, exam=Exam(date(2024, 3, 25), patient_id="mrn1")))
+    assert "the study of 2024-03-25" in page and "mrn1" not in page
+    assert f"A. &lt;Reader&gt; has checked this segmentation and accepted it ({date.today()} " in page
+    assert made.edited().checked_on == ""
+
+
+@pytest.mark.parametrize(("theta", "said"), [(0.5, "No tumour found."), (1.0, "Nothing is marked at θ 1.")])
+def test_a_raised_theta_never_finds_no_tumour(theta, said):
+    empty = LabelMap.from_masks(GRID, {Role.WHOLE: np.zeros(GRID.shape, bool)}, Provenance(theta=theta))
+    assert said in words(empty)
 
 
 def test_growth_is_no_forecast_and_stands_beside_the_margin(glioma, phantom_folder, tmp_path):

@@ -1,4 +1,4 @@
-"""When a DICOM study was made, and of whom. It serves to compare studies, and is never shown or stored."""
+"""When a DICOM study was made, and of whom. No output has more of it than the date."""
 
 import re
 from collections.abc import Mapping

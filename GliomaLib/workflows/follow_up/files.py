@@ -17,7 +17,7 @@ from GliomaLib.imaging.tables import table_text
 from GliomaLib.reporting.follow_up.rows import line_rows
 from GliomaLib.reporting.tables import Rows
 from GliomaLib.workflows.follow_up.cells import steroid_course
-from GliomaLib.workflows.follow_up.folder import Folder, KeptFiles, Settings, dated_maps, exam_of
+from GliomaLib.workflows.follow_up.folder import Folder, KeptFiles, Settings, dated_maps
 from GliomaLib.workflows.follow_up.following import FollowUp, follow_visits
 from GliomaLib.workflows.follow_up.store import Store
 from GliomaLib.workflows.follow_up.table import PatientRows, VisitRow, VisitsTable
@@ -99,7 +99,7 @@ def _found(row: VisitRow) -> _Found:
         files = open_scans(row.folder)
     except GliomaError as error:
         raise error.within(f"{row.row.table}, line {row.row.line}") from error
-    if (date := row.stated.date or exam_of(files).day) is None:
+    if (date := row.stated.date or files.exam.day) is None:
         raise row.row.fault("date", f"The scans have no DICOM date, so give it here. {HOW_TO_WRITE}")
     return _Found(row, files, date)
 

@@ -12,7 +12,6 @@ from GliomaLib.core.provenance import Provenance
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.cases import ScanFiles
-from GliomaLib.imaging.dicom import Exam, Series
 from GliomaLib.imaging.label_files import read_tumour
 from GliomaLib.imaging.outputs import LEDGER, Output, digest, whole_file
 from GliomaLib.segmentation.field import TumourField
@@ -49,7 +48,7 @@ class Settings:
             files.read,
             key=digest(scans.current, lattice_key(labels.grid)) if labels else scans.current,
             scans_digest=scans.current,
-            exam=exam_of(files),
+            exam=files.exam,
             labels=labels,
             options=self.options,
             theta=self.theta,
@@ -57,11 +56,6 @@ class Settings:
             operated=labels.provenance.operated if labels else None,
         )
         return visit, scans
-
-
-def exam_of(files: ScanFiles | None) -> Exam:
-    sources = files.sources.values() if files else ()
-    return next((Exam.of(source.header) for source in sources if isinstance(source, Series)), Exam())
 
 
 class KeptFiles(MutableMapping[str, bytes]):
