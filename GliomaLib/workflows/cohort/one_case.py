@@ -48,7 +48,7 @@ class CaseFiles:
         return Slot(Output.of(self.out / self.case.label_file, inputs=self.scans.files), ScanDigests.of(self.scans))
 
     @property
-    def _picture(self) -> Output:
+    def picture(self) -> Output:
         """Its entry in the ledger has the case's row. Beside a label map of the case, a picture is known to be ours."""
         return Output.of(self.out / self.case.picture_file, overwrite=bool(self._maps()))
 
@@ -63,9 +63,9 @@ class CaseFiles:
     def recorded_row(self, stamp: str | None = None) -> Row | None:
         """The row of the label map as it is now, if that has been measured and drawn; with `stamp`, under that."""
         with suppress(ValueError, LookupError):
-            recorded = json.loads(self._picture.record())
+            recorded = json.loads(self.picture.record())
             is_current = recorded["maps"] == self._checksums() and stamp in (None, recorded["stamp"])
-            if is_current and self._picture.path.is_file():
+            if is_current and self.picture.path.is_file():
                 return dict(recorded["row"])
         return None
 
@@ -85,7 +85,7 @@ class CaseFiles:
         row["labels"] = path.relative_to(self.out.path).as_posix()
         if self.case.session:
             write_sidecars(self.slot.own, labelled.labels.roles, drawn=changed)
-        with self._picture.checked().draft(json.dumps({"stamp": stamp, "maps": maps, "row": row})) as draft:
+        with self.picture.checked().draft(json.dumps({"stamp": stamp, "maps": maps, "row": row})) as draft:
             drawn = review_picture(labelled.labels, labelled.study(), labelled.scans, near_misses)
             drawn.save(draft, quality=_JPEG_QUALITY, subsampling=0)  # Subsampled colour would wash out the outlines.
         return row
@@ -101,6 +101,7 @@ def resume_or_segment(files: CaseFiles, maker: Maker) -> Row:
         kept = files.slot.usable(maker, lambda made: made.operated == options.operated, options.diagnosis)
     if kept:
         return _measure_as_it_is(files, kept, stamp)
+    files.picture.checked()
     scans = files.scans.read()
     field, study = segment_with_study(scans.images, options, scans.brain_mask)
     labels = files.slot.write(field.labels(files.theta), maker, uncertainty=field.uncertainty)
