@@ -27,7 +27,7 @@ include(${Slicer_USE_FILE})
 file(GLOB_RECURSE SHARED_SCRIPTS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
   GliomaLib/*.py GliomaSlicerLib/*.py)
 file(GLOB SHARED_RESOURCES LIST_DIRECTORIES false RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-  GliomaLib/assets/*.glioma)
+  GliomaLib/assets/*.glioma GliomaSlicerLib/*.ui)
 list(APPEND SHARED_RESOURCES LICENSE NOTICE)  # The licence of the structures' atlas must go with every copy.
 ctkMacroCompilePythonScript(
   TARGET_NAME GliomaShared

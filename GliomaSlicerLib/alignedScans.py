@@ -13,9 +13,11 @@ from GliomaLib.workflows.correcting import CompactScans
 from GliomaSlicerLib.geometry import Node, isLeftHanded, linearParent, slicesReversed, toWorld, underParent
 from GliomaSlicerLib.volumes import addVolume
 
-_SCANS, _SHOWN, _LAYOUT = "Glioma.AlignedScans", "Glioma.ExtentScan", "Glioma.Layout"
+_SCANS, _LAYOUT = "Glioma.AlignedScans", "Glioma.Layout"
+_EXTENT, _SUBTRACTION = "Glioma.ExtentScan", "Glioma.Subtraction"
 _CORNER_AND_STEPS = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]])
-_WINDOW_SPREADS = -3.0, 4.0
+_BLACK_SPREADS, _DARKEST_WHITE_SPREADS = -4.0, 5.0
+_WHITE_PERCENTILE = 99.95  # Of the brain, so that a bright tumour keeps its texture
 
 
 def keepScans(node: Node, scans: CompactScans, field: Grid) -> None:
@@ -56,15 +58,34 @@ def _scansOf(
 
 def extentScan(node: Node, field: Grid) -> Node:
     """The contrast that the whole tumour is judged on, as a volume that lies on the result. It is added once."""
-    if node.GetNodeReference(_SHOWN) is None:
-        scans, parent = keptScans(node, field), linearParent(node)
+    scans = keptScans(node, field)
+    if node.GetNodeReference(_EXTENT) is None:
         contrast = scans.lesion_contrast
-        spreads = np.where(scans.brain, scans.fine(contrast, (slice(None),) * 3), np.float32(_WINDOW_SPREADS[0]))
-        image = scans.grid.moved(toWorld(parent)).image(spreads)
-        volume = addVolume(f"Aligned {contrast.upper()}", image, parent=parent)
-        volume.GetDisplayNode().SetAutoWindowLevel(False)
-        volume.GetDisplayNode().SetWindowLevelMinMax(*_WINDOW_SPREADS)
-        node.SetNodeReferenceID(_SHOWN, volume.GetID())
-    volume = node.GetNodeReference(_SHOWN)
+        _addShown(node, _EXTENT, f"Aligned {contrast.upper()}", scans, scans.linear(contrast), _BLACK_SPREADS)
+    return _shown(node, _EXTENT)
+
+
+def subtractionScan(node: Node, field: Grid) -> Node:
+    """T1C minus T1, each in spreads of its healthy brain. None without both."""
+    scans = keptScans(node, field)
+    if not {"t1", "t1c"} <= set(scans.contrasts):
+        return None
+    if node.GetNodeReference(_SUBTRACTION) is None:
+        _addShown(node, _SUBTRACTION, "T1C minus T1", scans, scans.linear("t1c") - scans.linear("t1"), -1.0)
+    return _shown(node, _SUBTRACTION)
+
+
+def _addShown(node: Node, role: str, name: str, scans: CompactScans, spreads: np.ndarray, black: float) -> None:
+    parent = linearParent(node)
+    image = scans.grid.moved(toWorld(parent)).image(np.where(scans.brain, spreads, np.float32(black)))
+    volume = addVolume(name, image, parent=parent)
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    white = max(float(np.percentile(spreads[scans.brain][::7], _WHITE_PERCENTILE)), _DARKEST_WHITE_SPREADS)
+    volume.GetDisplayNode().SetWindowLevelMinMax(black, white)
+    node.SetNodeReferenceID(role, volume.GetID())
+
+
+def _shown(node: Node, role: str) -> Node:
+    volume = node.GetNodeReference(role)
     volume.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     return volume

@@ -14,6 +14,7 @@ _LINE, _ACROSS = "Glioma.Diameter", "Glioma.Perpendicular"
 _AUTOMATIC = "Glioma.AutomaticEnds"
 _MEASURED = "Glioma.Measured"
 _LESIONS_DRAWN = 5
+_TEXT_SCALE = 3.5
 
 
 def linesOf(segmentation: Node) -> list[Node]:
@@ -79,9 +80,27 @@ def _addLine(name: str, line: Line, segmentation: Node) -> Node:
     display = node.GetDisplayNode()
     display.SetSelectedColor(1.0, 1.0, 0.0)
     display.SetGlyphScale(1.5)
-    display.SetPropertiesLabelVisibility(False)  # The two labels would cover the lesion, and the table has the lengths.
+    display.SetPropertiesLabelVisibility(False)  # It stands in the middle, where two would cover each other.
+    display.SetPointLabelsVisibility(True)
+    display.SetTextScale(_TEXT_SCALE)
+    display.SetVisibility(segmentation.GetDisplayNode().GetVisibility())
+    display.SetVisibility3D(False)
     node.SetAndObserveTransformNodeID(segmentation.GetTransformNodeID())
     for end in (line.start, line.end):
         node.AddControlPointWorld(flipped(end))
     node.SetAttribute(_AUTOMATIC, json.dumps(slicer.util.arrayFromMarkupsControlPoints(node).tolist()))
+    _label(node)
     return node
+
+
+def labelLines(segmentation: Node) -> None:
+    """With their lengths, after the user has dragged one."""
+    for line in linesOf(segmentation):
+        if line.GetNumberOfControlPoints() == 2:
+            _label(line)
+
+
+def _label(line: Node) -> None:
+    for index, text in enumerate(("", f"{line.GetLineLengthWorld():.1f} mm")):
+        if line.GetNthControlPointLabel(index) != text:
+            line.SetNthControlPointLabel(index, text)

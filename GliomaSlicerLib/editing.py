@@ -63,3 +63,8 @@ def saveForUndo(node: Node, scan: Node) -> None:
 def undo(node: Node) -> None:
     if _editor().segmentationNode() is node:
         _editor().undo()
+
+
+def redo(node: Node) -> None:
+    if _editor().segmentationNode() is node:
+        _editor().redo()

@@ -1,7 +1,6 @@
 """Segments that follow a slider, and keep what the user changed by hand."""
 
 import json
-from dataclasses import replace
 from functools import reduce
 from typing import Any, Self
 
@@ -59,7 +58,7 @@ class LiveSegments:
         drawn = any(segmentMask(self.node, name) for name in segmentRoles(self.node) if name not in roles)
         if drawn or roles != self.segmentRoles or not self.canSlide() or self.wasEdited():
             made = made.edited()
-        return replace(made, checked=records.isChecked(self.node))
+        return records.withCheck(made, self.node)
 
     def tagAlgorithm(self) -> None:
         records.tagAlgorithm(self.node, self.segmentRoles, self.provenance())

@@ -14,6 +14,7 @@ from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Provenance
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.segmentation.field import Source, TumourField
+from GliomaLib.segmentation.methods import METHOD_TITLES
 from GliomaLib.segmentation.relabeling import ENHANCING, NO_ENHANCEMENT, relabel
 from GliomaLib.segmentation.review import DoubtfulPlace, doubtful_places, territory
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, Patch, answered, patch_for
@@ -23,6 +24,7 @@ from GliomaSlicerLib.blas import oneBlasThread
 from GliomaSlicerLib.correctionSteps import Step, storedStep, storeStep
 from GliomaSlicerLib.geometry import Node, gridOfVolume, linearParent, toWorld
 from GliomaSlicerLib.liveSegments import LEVEL, LiveSegments, packed
+from GliomaSlicerLib.sceneStudy import studyOfScan
 from GliomaSlicerLib.segments import (
     addSegment,
     addSegmentation,
@@ -38,6 +40,12 @@ from GliomaSlicerLib.volumes import LABELMAP, addVolume
 _PARTS, _CAVITY, _BRAIN_MASK = "Glioma.Parts", "Glioma.Cavity", "Glioma.BrainMask"
 _STEPS = "Glioma.Corrections"
 _REMOVAL_MARGIN_MM = 10.0  # How far around a clicked removal a lower θ is kept from bringing back a shell
+
+
+def resultName(scan: Node, method: str) -> str:
+    """By date and method, such as "2024-03-25 Neural network"."""
+    study, title = studyOfScan(scan), METHOD_TITLES.get(method, "Tumour")
+    return study.nameFor(title) if study else title
 
 
 class LiveTumour(LiveSegments):
@@ -65,7 +73,7 @@ class LiveTumour(LiveSegments):
                 roles = [role for role in roles if role is not Role.OEDEMA]
         if field.cavity is not None:
             roles.append(Role.CAVITY)
-        node = addSegmentation(f"Tumour on {reference.GetName()}", field.grid, roles, reference)
+        node = addSegmentation(resultName(reference, field.source.method), field.grid, roles, reference)
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
         for contrast, volume in scans.items():
             node.SetNodeReferenceID(f"Glioma.{contrast}", volume.GetID())

@@ -1,5 +1,6 @@
 """What the scene keeps about a segmentation or label map besides its voxels: who made it, and whether it is checked."""
 
+import getpass
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,22 +17,40 @@ from GliomaLib.imaging.label_files import read_labels
 from GliomaLib.imaging.labels.segment_names import role_of_segment
 from GliomaLib.workflows.exporting import dicom_algorithm
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.segments import labelsOf, segmentRoles, tagOf
+from GliomaSlicerLib.segments import SEGMENTATION, labelsOf, segmentRoles, tagOf
 from GliomaSlicerLib.signatures import signature
 from GliomaSlicerLib.volumes import LABELMAP, imageOf
 
 PROVENANCE = "Glioma.Provenance"
 _CHECKED = "Glioma.Checked"  # The signature of the segments that were checked
+_CHECKER = "Glioma.CheckedBy"
 _CAVITY = "Glioma.CavityValues"
 _ALGORITHM_TAGS = ("DICOM.SegmentAlgorithmType", "DICOM.SegmentAlgorithmName")
-_SEGMENTATION = "vtkMRMLSegmentationNode"
 
 
 def setChecked(node: Node, checked: bool) -> None:
-    if checked:
-        node.SetAttribute(_CHECKED, signature(node))
-    else:
+    """By the present user, now."""
+    if checked and not isChecked(node):
+        keepCheck(node, Provenance().checked_now(checkerName()))
+    elif not checked:
         node.RemoveAttribute(_CHECKED)
+
+
+def checkerName() -> str:
+    """From Slicer's user information, or else the login."""
+    return str(slicer.app.applicationLogic().GetUserInformation().GetName() or getpass.getuser())
+
+
+def keepCheck(node: Node, made: Provenance) -> None:
+    """Take over the check of the labels that a node was made from."""
+    if made.checked:
+        node.SetAttribute(_CHECKED, signature(node))
+        node.SetAttribute(_CHECKER, json.dumps([made.checked_by, made.checked_on]))
+
+
+def withCheck(made: Provenance, node: Node) -> Provenance:
+    name, time = json.loads(node.GetAttribute(_CHECKER) or '["", ""]')
+    return replace(made, checked=isChecked(node), checked_by=name, checked_on=time)
 
 
 def isChecked(node: Node) -> bool:
@@ -40,7 +59,7 @@ def isChecked(node: Node) -> bool:
 
 def clearOutdatedChecks() -> None:
     """So that taking a change back does not restore the tick."""
-    for kind in (_SEGMENTATION, LABELMAP):
+    for kind in (SEGMENTATION, LABELMAP):
         for node in slicer.util.getNodesByClass(kind):
             if not isChecked(node):
                 setChecked(node, False)
@@ -57,10 +76,9 @@ def tagAlgorithm(node: Node, identifiers: Iterable[str], made: Provenance) -> No
 def keepProvenance(node: Node, made: Provenance) -> None:
     """Store the provenance of a node that has no slider, for its segments as they are now."""
     node.SetAttribute(PROVENANCE, json.dumps({"provenance": made.as_json(), "signature": signature(node)}))
-    if made.checked:
-        setChecked(node, True)
+    keepCheck(node, made)
     # Another program's segments keep the tags that they came with.
-    if node.IsA(_SEGMENTATION) and made.origin is not Origin.EXTERNAL:
+    if node.IsA(SEGMENTATION) and made.origin is not Origin.EXTERNAL:
         tagAlgorithm(node, [name for name, role in segmentRoles(node).items() if role is not Role.CAVITY], made)
 
 
@@ -70,7 +88,7 @@ def loadedProvenance(node: Node) -> Provenance:
         keepProvenance(node, _inFile(node) or _inTags(node))
     stored = json.loads(node.GetAttribute(PROVENANCE))
     made = Provenance.from_json(stored["provenance"])
-    return replace(made if stored["signature"] == signature(node) else made.edited(), checked=isChecked(node))
+    return withCheck(made if stored["signature"] == signature(node) else made.edited(), node)
 
 
 def retagLoaded(node: Node) -> None:
@@ -103,7 +121,7 @@ def _inFile(node: Node) -> Provenance | None:
                 _CAVITY, json.dumps([value for value, role in stored.roles.items() if role is Role.CAVITY])
             )
         if stored and stored.provenance != Provenance():
-            now = labelsOf(node) if node.IsA(_SEGMENTATION) else LabelMap(imageOf(node, "The label map"), {})
+            now = labelsOf(node) if node.IsA(SEGMENTATION) else LabelMap(imageOf(node, "The label map"), {})
             unchanged = now.same_voxels(stored) and stored.same_voxels(now)
             return stored.provenance if unchanged else stored.provenance.edited()
     return None
@@ -111,7 +129,7 @@ def _inFile(node: Node) -> Provenance | None:
 
 def _inTags(node: Node) -> Provenance:
     """Slicer's DICOM SEG reader leaves each segment's algorithm in its tags."""
-    for identifier in node.GetSegmentation().GetSegmentIDs() if node.IsA(_SEGMENTATION) else ():
+    for identifier in node.GetSegmentation().GetSegmentIDs() if node.IsA(SEGMENTATION) else ():
         kind, name = (tagOf(node.GetSegmentation().GetSegment(identifier), tag) for tag in _ALGORITHM_TAGS)
         if kind not in ("", "MANUAL"):
             return Provenance(description=name, algorithm_type=kind)

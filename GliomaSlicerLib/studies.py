@@ -15,26 +15,27 @@ from GliomaLib.imaging.dicom.exams import KEYWORDS, Exam
 from GliomaLib.imaging.label_files import check_is_tumour
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib.diameterLines import corrections
-from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.preselection import contrastOf
 from GliomaSlicerLib.records import loadedProvenance
 from GliomaSlicerLib.segments import labelsOf
+from GliomaSlicerLib.studyMembers import contrastOf, scansByContrast, sourceVolume, studyOf
 from GliomaSlicerLib.volumes import dicomFileOf, imageOf, scanImages
 
 
-def sourceVolume(segmentation: Node) -> Node:
-    """The volume that a segmentation was made or drawn on, if the scene knows."""
-    return segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
-
-
 def scanVolumes(segmentation: Node) -> dict[str, Node]:
-    """The volumes that a segmentation was made from. For one made elsewhere, its source if its contrast is known."""
+    """The volumes that a segmentation was made from. For one made elsewhere, its source and those on the same grid."""
     if live := LiveTumour.of(segmentation):
         return live.scans
     source = sourceVolume(segmentation)
-    contrast = contrastOf(source) if source else None
-    return {contrast: source} if contrast else {}
+    if not (source and source.GetImageData() and (contrast := contrastOf(source))):
+        return {}
+    alike = {
+        name: scan
+        for name, scan in scansByContrast(studyOf(source)).items()
+        if gridOfVolume(scan).matches(gridOfVolume(source)) and scan.GetTransformNodeID() == source.GetTransformNodeID()
+    }
+    return {name: scan for name, scan in alike.items() if scan is not source} | {contrast: source}
 
 
 def shownScan(segmentation: Node) -> Node:
@@ -69,7 +70,7 @@ def tumourLabels(segmentation: Node, cropped: bool = False) -> LabelMap:
 
 
 def examOf(segmentation: Node) -> Exam:
-    """From the DICOM database, or else from the subject hierarchy, which a saved scene keeps."""
+    """From the DICOM database, or else from the subject hierarchy, which a saved scene keeps, and the study."""
     scan = shownScan(segmentation)
     if scan is None:
         return Exam()
@@ -77,7 +78,9 @@ def examOf(segmentation: Node) -> Exam:
         return Exam.of_file(file)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(scan)
-    return Exam.of({tag: hierarchy.GetAttributeFromItemAncestor(item, f"DICOM.{tag}") for tag in KEYWORDS if item})
+    tags = {tag: hierarchy.GetAttributeFromItemAncestor(item, f"DICOM.{tag}") for tag in KEYWORDS if item}
+    study = studyOf(scan)
+    return Exam.of(tags | {"StudyDate": study.date if study else ""})
 
 
 def labelledStudyOf(segmentation: Node, checks: bool = True) -> LabelledStudy:

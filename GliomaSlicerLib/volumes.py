@@ -1,7 +1,6 @@
 """Volume nodes as SimpleITK images in world coordinates, and back."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -116,14 +115,8 @@ def loadedVolumes() -> list[Node]:
     ]
 
 
-def volumesByName(kindOf: Callable[[str], str | None]) -> dict[str, Node]:
-    """The volumes by what their names say they are. Nothing if two studies are loaded, which must not be mixed."""
-    found = defaultdict(list)
-    for volume in loadedVolumes():
-        found[kindOf(volume.GetName() or "")].append(volume)
-    named = {contrast: volumes for contrast, volumes in found.items() if contrast}
-    return (
-        {}
-        if any(len(volumes) > 1 for volumes in named.values())
-        else {contrast: volumes[0] for contrast, volumes in named.items()}
-    )
+def backgrounds() -> list[Node]:
+    """The volumes that the slice views show."""
+    layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    shown = (slicer.mrmlScene.GetNodeByID(each.GetBackgroundVolumeID() or "") for each in layers)
+    return list(dict.fromkeys(filter(None, shown)))

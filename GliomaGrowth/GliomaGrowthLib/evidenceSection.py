@@ -1,81 +1,98 @@
 """The panel's sections for comparing models, exporting, and holding predictions against a later scan."""
 
-import base64
-import io
 from functools import partial
-from typing import Any
 
 import slicer
-from PIL import Image
 from slicer.i18n import tr as _
 
-from GliomaLib.reporting.pictures import png_bytes
+from GliomaGrowthLib import legends
+from GliomaGrowthLib.liveGrowth import LiveGrowth
+from GliomaLib.errors import GliomaError
+from GliomaLib.workflows.growth_comparison import ModelComparison
 from GliomaLib.workflows.planning import StructureSet
-from GliomaSlicerLib import views
+from GliomaSlicerLib import panes, views
 from GliomaSlicerLib.controls import askWhereToSave, showPath, showText
 from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.panel import Panel, Section
 from GliomaSlicerLib.resultTables import showTable
-from GliomaSlicerLib.volumes import dicomSource
+from GliomaSlicerLib.segments import addLabels
+from GliomaSlicerLib.volumes import backgrounds, dicomSource
 
-_PICTURE_WIDTH_PIXELS = 270
-
-
-def _shrunk(png: bytes) -> bytes:
-    """To the panel's width. Qt would drop pixels to get there, and with them thin lines and letters."""
-    picture = Image.open(io.BytesIO(png))
-    picture.thumbnail((_PICTURE_WIDTH_PIXELS, picture.height), Image.Resampling.LANCZOS)
-    return png_bytes(picture)
+_PURPOSE = "models"
 
 
-class EvidenceSection:
-    def __init__(self, panel: Any) -> None:
-        self.panel, ui = panel, panel.ui
-        self._pictured: object = None
+class EvidenceSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        ui = panel.ui
+        self._compared: tuple[Node, float] | None = None
         panel.onClick(ui.compareButton, self.compareModels)
-        panel.onClick(ui.sequenceButton, self.exportSequence)
         panel.onClick(ui.reportButton, self.report)
-        panel.onClick(ui.rtstructButton, self.exportRtstruct)
+        panel.addAction("rtstruct", _("RTSTRUCT: the GTV and this CTV…"), self.exportRtstruct, "export")
+        panel.addAction("sequence", _("The animation as a sequence"), self.exportSequence, "export")
         panel.onClick(ui.scoreButton, self.score)
         panel.onClick(ui.addPairButton, self.addPair)
         panel.bindPath(ui.pairsPathEdit, "pairsTable")
-        panel.bindChecked(ui.earlierCheckedCheckBox, "tumour")
-        panel.bindChecked(ui.laterCheckedCheckBox, "laterSegmentation")
+
+    @property
+    def live(self) -> LiveGrowth:
+        return LiveGrowth(self.panel.parameters.growth)
 
     def refresh(self) -> None:
         ui, parameters, idle = self.panel.ui, self.panel.parameters, not self.panel.job
-        ui.compareButton.enabled = ui.sequenceButton.enabled = ui.reportButton.enabled = idle and ui.sizeSlider.enabled
-        ui.rtstructButton.visible = bool(self.panel.live and self.panel.live.isCtv)
-        ui.rtstructButton.enabled = idle
+        ui.compareButton.enabled = ui.sequenceAction.enabled = ui.reportButton.enabled = idle and ui.sizeSlider.enabled
+        ui.exportButton.enabled = idle and parameters.growth is not None
+        ui.rtstructAction.enabled = ui.exportButton.enabled and self.live.isCtv
         later = parameters.laterSegmentation
         ui.scoreButton.enabled = idle and later not in (None, parameters.tumour) and not self.panel.whyNotApply()
         ui.addPairButton.enabled = ui.scoreButton.enabled and bool(parameters.pairsTable)
         showPath(ui.pairsPathEdit, parameters.pairsTable)
-        if not self.panel.live or self._pictured != (parameters.growth, self.panel.live.level):
-            showText(ui.pictureLabel, "")
+        self.endOutdatedComparison()
+
+    def endOutdatedComparison(self) -> None:
+        ui, growth = self.panel.ui, self.panel.parameters.growth
+        if panes.purpose() == _PURPOSE and (growth is None or self._compared != (growth, self.live.level)):
+            panes.end()
+        ui.compareButton.checked = ui.comparisonLabel.visible = panes.purpose() == _PURPOSE
 
     def compareModels(self) -> None:
-        live, level = self.panel.live, self.panel.live.level
+        if panes.purpose() == _PURPOSE:
+            panes.end()
+            return
+        live, level = self.live, self.live.level
 
-        def show(result: tuple[Node, bytes]) -> None:
-            self._pictured = live.node, level
-            source = f"data:image/png;base64,{base64.b64encode(_shrunk(result[1])).decode()}"
-            showText(self.panel.ui.pictureLabel, f'<img width="{_PICTURE_WIDTH_PIXELS}" src="{source}">')
-            showTable(result[0])
+        def show(result: tuple[Node, ModelComparison]) -> None:
+            if live.node is not self.panel.parameters.growth or live.level != level:
+                return
+            self.panel.bringIntoView()
+            views.putAway()
+            scan = next(iter(backgrounds()), None)
+            shown = [
+                panes.Pane(title, scan, addLabels(title, labels, live.node))
+                for title, labels in result[1].labels.items()
+            ]
+            self._compared = live.node, level
+            panes.show(_PURPOSE, shown, [pane.overlay for pane in shown], [live.node], shown[0].overlay)
+            showText(self.panel.ui.comparisonLabel, legends.comparisonTable(result[1].rows))
 
         self.panel.run(self.panel.logic.compareModelsTask(live), show)
 
     def exportSequence(self) -> None:
-        browser = self.panel.live.exportSequence()
-        views.showScan(None, browser.GetProxyNode(browser.GetMasterSequenceNode()))
+        browser = self.live.exportSequence()
+        views.showScan(next(iter(backgrounds()), None), browser.GetProxyNode(browser.GetMasterSequenceNode()))
         slicer.modules.sequences.showSequenceBrowser(browser)
         self.panel.say(_("Added a sequence. Play it from the Sequences toolbar; it is saved with the scene."))
 
     def report(self) -> None:
-        self.panel.logic.inputsOf(self.panel.live)  # Refuses a prediction that is out of date, before the dialog.
-        self.panel.saveReport("glioma-report", partial(self.panel.logic.reportTask, self.panel.live))
+        self.panel.logic.inputsOf(self.live)  # Refuses a prediction that is out of date, before the dialog.
+        self.panel.saveReport("glioma-report", partial(self.panel.logic.reportTask, self.live))
 
     def exportRtstruct(self) -> None:
-        panel, live = self.panel, self.panel.live
+        panel, live = self.panel, self.live
+        if reason := panel.logic.whyOutOfDate(live):
+            raise GliomaError(reason)
+        if live.reach and not live.hasMargin(mm := panel.parameters.marginMm):
+            raise GliomaError(_("The CTV on show does not have a margin of {mm} mm. Click Apply.").format(mm=mm))
         dicomSource(live.scan)  # Refuses a scan that is not from DICOM, before the dialog.
 
         def describe(written: StructureSet) -> None:

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.result import stall_sentence
+from GliomaLib.reporting.tables import Rows
 from GliomaSlicerLib.controls import colourKey, sizeText
 from GliomaSlicerLib.segments import colourOf, segmentVolumes
 
@@ -36,6 +37,15 @@ def resultKey(live: LiveGrowth) -> str:
     if stalledAt is not None and stalledAt < live.level:
         key += "<br>" + html.escape(stall_sentence(stalledAt, int(live.level), live.voxelMl))
     return key
+
+
+def comparisonTable(rows: Rows) -> str:
+    """Rich text, without the volume, which all models share."""
+    titles = [title for title in rows[0] if not title.startswith("Added")]
+    lines = [[f"<small>{html.escape(title)}</small>" for title in titles]]
+    lines += [[html.escape(str(row[title])) for title in titles] for row in rows]
+    cells = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in line) + "</tr>" for line in lines)
+    return f'<table width="100%">{cells}</table>'
 
 
 def orderKey(live: LiveGrowth) -> str:

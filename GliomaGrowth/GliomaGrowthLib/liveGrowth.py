@@ -1,5 +1,6 @@
 """A growth prediction in the scene, whose level is the number of voxels added."""
 
+import math
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -19,10 +20,11 @@ from GliomaSlicerLib.geometry import DERIVED, Node, gridOfVolume, linearParent, 
 from GliomaSlicerLib.liveSegments import LiveSegments
 from GliomaSlicerLib.records import tagAlgorithm
 from GliomaSlicerLib.segments import addSegmentation, labelsOf, newSegmentation, segmentId, styleSegments, writeMask
+from GliomaSlicerLib.studyMembers import GROWN_FROM, studyOf
 from GliomaSlicerLib.volumes import addVolume
 
 SEQUENCE_FRAMES = 20
-_TUMOUR, _SCAN = "Glioma.Grown", "Glioma.Scan"
+_SCAN = "Glioma.Scan"
 
 
 class LiveGrowth(LiveSegments):
@@ -33,8 +35,12 @@ class LiveGrowth(LiveSegments):
         """`choices` stands for the inputs that it was made from."""
         growth = result.growth
         name = _("CTV proposal") if growth.method == CTV else f"Growth {TITLES[growth.method]}"
-        live = cls(addSegmentation(name, growth.grid, growth.roles, tumour))
-        live.node.SetNodeReferenceID(_TUMOUR, tumour.GetID())
+        live = cls(
+            addSegmentation(
+                study.nameFor(name) if (study := studyOf(tumour)) else name, growth.grid, growth.roles, tumour
+            )
+        )
+        live.node.SetNodeReferenceID(GROWN_FROM, tumour.GetID())
         live.node.SetNodeReferenceID(_SCAN, scan.GetID() if scan else None)
         order = addVolume(f"{live.node.GetName()} arrival order", growth.order, parent=linearParent(tumour))
         live.start(order, growth.roles, min(voxels, growth.count), choices=choices, **_details(result, voxels))
@@ -53,7 +59,7 @@ class LiveGrowth(LiveSegments):
 
     @property
     def tumour(self) -> Node:
-        return self.node.GetNodeReference(_TUMOUR)
+        return self.node.GetNodeReference(GROWN_FROM)
 
     @property
     def scan(self) -> Node:
@@ -73,6 +79,16 @@ class LiveGrowth(LiveSegments):
         """Release 0.1.0 stored none."""
         counts = self.state.get("reach")
         return Reach(tuple(counts)) if counts else None
+
+    @property
+    def marginMm(self) -> int | None:
+        """Of a CTV: the whole millimetres that reach its last voxel."""
+        return math.ceil(self.reach.mm(int(self.level))) if self.isCtv and self.reach else None
+
+    def hasMargin(self, mm: int) -> bool:
+        """Whether it holds just the voxels within this margin."""
+        reach = self.reach
+        return reach is not None and reach.voxels(mm) == self.level and mm <= reach.mm(self.state["count"]) + 1
 
     @property
     def voxelMl(self) -> float:

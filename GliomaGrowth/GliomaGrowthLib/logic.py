@@ -10,9 +10,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from GliomaGrowthLib import parts
+from GliomaGrowthLib.inputs import InputsLogic
 from GliomaGrowthLib.liveGrowth import LiveGrowth
-from GliomaGrowthLib.parameters import GliomaGrowthParameters, Model, TissueOrder
-from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES, tissue_in_name
+from GliomaGrowthLib.parameters import Model, TissueOrder
+from GliomaLib.anatomy.tissue_maps import TISSUE_TITLES
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.roles import TUMOUR_ROLES
 from GliomaLib.errors import GliomaError
@@ -23,89 +24,38 @@ from GliomaLib.imaging.outputs import Destination
 from GliomaLib.reporting.tables import Rows, with_warnings
 from GliomaLib.workflows.growing import GrowthInputs, GrowthResult, draw_margin, predict_growth
 from GliomaLib.workflows.growth_check import add_visits_to_table, score_against_visit
-from GliomaLib.workflows.growth_comparison import compare_models
+from GliomaLib.workflows.growth_comparison import ModelComparison, compare_models
 from GliomaLib.workflows.growth_pairs import check_can_add_pair
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.planning import StructureSet, write_structure_set
 from GliomaLib.workflows.report import REPORT_SUFFIXES, ShownGrowth, write_report
+from GliomaSlicerLib import views
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.moduleLogic import ModuleLogic
-from GliomaSlicerLib.preselection import volumesByContrast
 from GliomaSlicerLib.resultTables import fillTable
 from GliomaSlicerLib.segments import segmentRoles
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.studies import brainMaskImage, labelledStudyOf, provenanceOf, referenceScan, scanVolumes
-from GliomaSlicerLib.volumes import dicomSource, imageOf, imagesOf, scanImages, volumesByName
+from GliomaSlicerLib.studies import brainMaskImage, labelledStudyOf, provenanceOf, referenceScan
+from GliomaSlicerLib.studyMembers import mainScan, studyOf, whyNotOnePatient
+from GliomaSlicerLib.volumes import dicomSource, imageOf, imagesOf, scanImages
 
 _AUTOMATIC_RANGE_ML = 100
 _CTV_RANGE_MM = 10  # How far the slider goes beyond the chosen margin
 
 
-class GliomaGrowthLogic(ModuleLogic):
+class GliomaGrowthLogic(InputsLogic):
     """All that the panel does, on the inputs in the parameter node.
 
     A method that computes waits for its result. The panel runs its twin, whose name ends in Task, in the background.
     """
 
-    parametersClass = GliomaGrowthParameters
-
-    def _chosen(self, names: Any) -> dict[str, Node]:
-        parameters = self.getParameterNode()
-        return {name: volume for name in names if (volume := getattr(parameters, name))}
-
-    def preselect(self) -> None:
-        """Take the newest tumour segmentation that has not been offered yet."""
-        parameters = self.getParameterNode()
-        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            if (
-                not node.GetAttribute("Glioma.Offered")
-                and set(segmentRoles(node).values()) & set(TUMOUR_ROLES)
-                and parts.defaultChoices(node)[0]
-            ):
-                node.SetAttribute("Glioma.Offered", "true")
-                parameters.tumour = node
-        self.fillFromTumour()
-
-    def fillFromTumour(self) -> None:
-        """When the tumour changes, so do its parts and scans: another study's must not be left behind."""
-        parameters = self.getParameterNode()
-        tumour, forCtv = parameters.tumour, parameters.model is Model.ctv
-        if tumour is parameters.filledFrom:
-            if forCtv != parameters.filledForCtv:
-                self._followModel(forCtv)
-            return
-        with slicer.util.NodeModify(parameters.parameterNode):
-            previous, parameters.filledFrom = parameters.filledFrom, tumour
-            parameters.tumourPart, parameters.oedemaPart = parts.defaultChoices(tumour, forCtv)
-            parameters.filledForCtv = forCtv
-            if (live := LiveGrowth.of(parameters.growth)) and live.tumour is not tumour:
-                parameters.growth = None
-            if tumour is None:
-                return
-            own = scanVolumes(tumour) if tumour.IsA("vtkMRMLSegmentationNode") else {}
-            sameStudy = previous is None or bool(own and own == self._chosen(CONTRASTS))
-            named = {**(own or volumesByContrast()), **volumesByName(tissue_in_name)}
-            for name in (*CONTRASTS, *TISSUE_TITLES):
-                kept = getattr(parameters, name) if sameStudy else None
-                fresh = named.get(name) if name in CONTRASTS or previous is None else None
-                setattr(parameters, name, own.get(name) or kept or fresh)
-            if not sameStudy:
-                parameters.allTissues, parameters.age = None, 0
-
-    def _followModel(self, forCtv: bool) -> None:
-        """Around a cavity, a CTV starts from less than a prediction does. A part that the user chose stays."""
-        parameters = self.getParameterNode()
-        with slicer.util.NodeModify(parameters.parameterNode):
-            parameters.filledForCtv = forCtv
-            if (parameters.tumourPart, parameters.oedemaPart) == parts.defaultChoices(parameters.tumour, not forCtv):
-                parameters.tumourPart, parameters.oedemaPart = parts.defaultChoices(parameters.tumour, forCtv)
-
     def whyNotApply(self) -> str:
         parameters, maps = self.getParameterNode(), self._chosen(TISSUE_TITLES)
         if parameters.tumour is None:
-            return _("Choose a tumour.")
+            return _("Segment this study in Glioma Segment, or choose a loaded tumour.")
+        if reason := whyNotOnePatient([parameters.tumour, *self.scans().values()]):
+            return reason
         if not parameters.tumourPart:
             return _("Choose which segment or label grows.")
         if parameters.allTissues and maps:
@@ -119,7 +69,8 @@ class GliomaGrowthLogic(ModuleLogic):
         return ""
 
     def inputs(self) -> GrowthInputs:
-        self.fillFromTumour()
+        self.followStudy()
+        self._fillEmptyInputs()
         if reason := self.whyNotApply():
             raise GliomaError(reason)
         parameters = self.getParameterNode()
@@ -171,10 +122,18 @@ class GliomaGrowthLogic(ModuleLogic):
         def show(result: GrowthResult) -> LiveGrowth:
             level = result.growth.reach.voxels(marginMm) if shown is None else shown
             live = LiveGrowth.add(result, tumour, scan, level, choices)
-            self.getParameterNode().growth = live.node
+            self.chooseResult(tumour)
+            self.choosePrediction(live)
+            self.show(live)
             return live
 
         return Task(work, show, [tumour], readsSegments=True)
+
+    def show(self, live: LiveGrowth) -> None:
+        """On its scan, and without its tumour, whose colours would mix with its own."""
+        views.showScan(live.scan or mainScan(studyOf(live.tumour)), live.node)
+        live.node.GetDisplayNode().SetVisibility2DFill(True)
+        views.lookAt(live)
 
     def grow(self, voxels: int | None = None) -> LiveGrowth:
         """Apply: add a prediction to the scene.
@@ -212,17 +171,17 @@ class GliomaGrowthLogic(ModuleLogic):
         return Task(work, lambda result: live.update(result, voxels), [live.node, live.field])
 
     def compareModelsTask(self, live: LiveGrowth) -> Task:
-        def fill(result: tuple[Rows, bytes]) -> tuple[Node, bytes]:
-            rows = with_warnings(result[0], live.warnings)
-            return fillTable("Glioma.Models", _("Models at equal volume"), rows, [live.node]), result[1]
+        def fill(result: ModelComparison) -> tuple[Node, ModelComparison]:
+            rows = with_warnings(result.rows, live.warnings)
+            return fillTable("Glioma.Models", _("Models at equal volume"), rows, [live.node]), result
 
         work = partial(compare_models, self.inputsOf(live), int(live.level), self.modelFile(), live.asPublished)
         return Task(work, fill, [live.node])
 
     def compareModels(self, live: LiveGrowth) -> tuple[Node, bytes]:
         """Every model at the size of the prediction `live`: a table node, and a PNG picture."""
-        result: tuple[Node, bytes] = runAndWait(self.compareModelsTask(live))
-        return result
+        table, comparison = runAndWait(self.compareModelsTask(live))
+        return table, comparison.png
 
     def reportTask(self, live: LiveGrowth, path: Destination, identifier: str = "", overwrite: bool = False) -> Task:
         output = self._output(path, overwrite).checked(*REPORT_SUFFIXES)
@@ -270,6 +229,8 @@ class GliomaGrowthLogic(ModuleLogic):
     def _laterStudy(self, later: Node) -> LabelledStudy:
         if later is None or later is self.getParameterNode().tumour:
             raise GliomaError(_("Choose the segmentation of a later study."))
+        if whyNotOnePatient([later, self.getParameterNode().tumour]):
+            raise GliomaError(_("The later tumour is another patient's."))
         return labelledStudyOf(later, not self.getParameterNode().skipChecks)
 
     def scoreTask(self, later: Node) -> Task:

@@ -11,23 +11,35 @@ from GliomaGrowthLib.evidenceSection import EvidenceSection
 from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.logic import GliomaGrowthLogic
 from GliomaGrowthLib.parameters import Model
-from GliomaSlicerLib import views
-from GliomaSlicerLib.controls import showText, showWarnings, silently
+from GliomaLib.growth.growing import MAX_MARGIN_MM
+from GliomaSlicerLib import currentStudy, views
+from GliomaSlicerLib.controls import showItems, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.readingSection import ReadingSection
+from GliomaSlicerLib.studies import referenceScan
+from GliomaSlicerLib.studyMembers import mainScan
+from GliomaSlicerLib.studyPicker import StudyPicker
 
 _PLAY_STEPS, _PLAY_MS = 40, 100
+_CTV_STEPS = 15  # An arrow key must move a CTV by a millimetre at least.
 
 
 class GliomaGrowthWidget(Panel):
     def __init__(self, parent: Any = None, logic: GliomaGrowthLogic | None = None) -> None:
         self._choices: dict[str, str] = {}
         self._listed: Node = None
-        self._playTarget = 0.0
+        self._playTarget = self._played = 0.0
         Panel.__init__(self, parent, logic or GliomaGrowthLogic())
 
     def connectControls(self) -> None:
+        StudyPicker(self, lambda: self.parameters.tumour, self.logic.chooseResult)
+        ReadingSection(self)
         self.evidence = EvidenceSection(self)
+        self.ui.checkedCheckBox.visible = False  # A tumour is checked where it can be corrected.
+        self.ui.predictionComboBox.connect(
+            "activated(int)", lambda index: self.logic.choosePrediction(self.logic.predictions()[index])
+        )
         self.playTimer = qt.QTimer()
         self.playTimer.interval = _PLAY_MS
         self.playTimer.connect("timeout()", self.onFrame)
@@ -43,10 +55,10 @@ class GliomaGrowthWidget(Panel):
             **super().controlNames(),
             "method": _("Model"),
             "mm": _("Margin"),
-            "tissue_order": _("Tissue maps → In the order"),
+            "tissue_order": _("Inputs → In the order"),
             "age": _("Advanced → Age"),
             "patient": _("Later scan → Patient code"),
-            "confirmed": _("the two boxes under Later scan"),
+            "confirmed": _("Checked, in Glioma Segment"),
         }
 
     @property
@@ -60,41 +72,52 @@ class GliomaGrowthWidget(Panel):
         self.stopPlaying()
         self.run(self.logic.growTask(), lambda live: self.say(" ".join(live.state["notes"])))
 
-    def exit(self) -> None:
+    def stopTools(self) -> None:
+        super().stopTools()
         self.stopPlaying()
 
     def result(self) -> Node:
-        return self.parameters.growth
+        return self.parameters.growth or self.parameters.tumour
 
-    def showInViews(self, result: Node) -> None:
-        if live := LiveGrowth.of(result):
-            views.showScan(live.scan, result)
-            if live.tumour and live.tumour.GetDisplayNode():  # Its colours would mix with the legends'.
-                live.tumour.GetDisplayNode().SetVisibility(False)
-            result.GetDisplayNode().SetVisibility2DFill(True)
-            views.lookAt(live)
-            self.refreshControls()
+    def scansOfResult(self) -> list[Node]:
+        return [self.live.scan] if self.live else []
+
+    def showInViews(self) -> None:
+        if self.live:
+            self.logic.show(self.live)
+        else:
+            views.showScan(referenceScan(self.logic.scans()) or mainScan(currentStudy.study()), self.result())
 
     def forgetPatient(self) -> None:
         super().forgetPatient()
+        self.stopPlaying()
         self.ui.patientEdit.text = ""
 
     def onPart(self, parameter: str, index: int) -> None:
         setattr(self.parameters, parameter, ["", *self._choices][index])
 
     def onSize(self, voxels: float) -> None:
-        if self.live:
-            self.slide(self.live, round(voxels))
-            if views.isOverlaid(self.live.field):
-                self._colourOrder(self.live)
+        """A CTV moves by whole millimetres, and Margin with it."""
+        if (live := self.live) and live.isCtv and live.reach:
+            mm = min(round(live.reach.mm(round(voxels))), MAX_MARGIN_MM)
+            self._resize(live, live.reach.voxels(mm))
+            self.parameters.marginMm = mm
+        elif live:
+            self._resize(live, round(voxels))
+
+    def _resize(self, live: LiveGrowth, voxels: int) -> None:
+        self.slide(live, voxels)
+        self.evidence.endOutdatedComparison()
+        if views.isOverlaid(live.field):
+            self._colourOrder(live)
 
     def onMargin(self, mm: int) -> None:
         """A CTV on show follows at once, as far as its slider goes."""
         live = self.live
-        # A box that only catches up with a loaded scene already agrees with its parameter.
+        # A box that only catches up with its parameter already agrees with that.
         if live and live.isCtv and live.reach and self.ui.sizeSlider.enabled and mm != self.parameters.marginMm:
-            self.ui.sizeSlider.value = live.reach.voxels(mm)
-            self.say(_("Click Apply for a margin this wide.") if mm > live.reach.mm(live.state["count"]) + 1 else "")
+            self._resize(live, live.reach.voxels(mm))
+            self.say("" if live.hasMargin(mm) else _("Click Apply for a margin this wide."))
 
     def onPlay(self) -> None:
         """From nothing added up to the slider's size."""
@@ -102,16 +125,16 @@ class GliomaGrowthWidget(Panel):
             self.stopPlaying()
         else:
             self._playTarget = self.ui.sizeSlider.value or self.ui.sizeSlider.maximum
-            self.ui.sizeSlider.value = 0
+            self.ui.sizeSlider.value = self._played = 0
             self.ui.playButton.text = _("Pause")
             self.playTimer.start()
 
     def onFrame(self) -> None:
         slider = self.ui.sizeSlider
         if self.live and slider.enabled:
-            slider.value = min(slider.value + max(self._playTarget / _PLAY_STEPS, 1), self._playTarget)
+            slider.value = self._played = min(self._played + max(self._playTarget / _PLAY_STEPS, 1), self._playTarget)
             self.restoreSurfaces()
-        if not (self.live and slider.enabled) or slider.value >= min(self._playTarget, slider.maximum):
+        if not (self.live and slider.enabled) or self._played >= min(self._playTarget, slider.maximum):
             self.stopPlaying()
 
     def stopPlaying(self) -> None:
@@ -131,7 +154,6 @@ class GliomaGrowthWidget(Panel):
         views.overlay(live.field, 1, max(live.level, 2), "Rainbow")
 
     def settled(self) -> None:
-        self.logic.preselect()
         self.logic.updateRecords()
         self._listParts()
         live = self.live
@@ -146,36 +168,43 @@ class GliomaGrowthWidget(Panel):
             self.run(self.logic.regrowTask(live))
 
     def _listParts(self) -> None:
-        if self._listed is not self.parameters.tumour:
-            self.forgetPatient()
         self._listed, self._choices = self.parameters.tumour, parts.choices(self.parameters.tumour)
-        for box, nothing in ((self.ui.tumourPartComboBox, _("Choose…")), (self.ui.oedemaPartComboBox, _("None"))):
-            titles = [nothing, *self._choices.values()]
-            if titles != [box.itemText(index) for index in range(box.count)]:
-                box.clear()
-                box.addItems(titles)
+
+    def _showInputs(self) -> None:
+        ui, parameters, keys = self.ui, self.parameters, ["", *self._choices]
+        for box, nothing, key in (
+            (ui.tumourPartComboBox, _("Choose…"), parameters.tumourPart),
+            (ui.oedemaPartComboBox, _("None"), parameters.oedemaPart),
+        ):
+            showItems(box, [nothing, *self._choices.values()], keys.index(key) if key in keys else 0)
+        grows = self._choices.get(parameters.tumourPart, "?").partition(":")[0]
+        maps = _("given") if parameters.gm or parameters.allTissues else _("estimated")
+        ui.inputsSection.text = _("Inputs: {part}, tissue maps {maps}").format(part=grows.lower(), maps=maps)
+        if parameters.tumour and self.whyNotApply():
+            ui.inputsSection.collapsed = False
+        predictions = [live.node for live in self.logic.predictions()]
+        chosen = predictions.index(parameters.growth) if parameters.growth in predictions else -1
+        showItems(ui.predictionComboBox, [node.GetName() for node in predictions], chosen)
+        ui.predictionComboBox.visible = ui.predictionTitle.visible = len(predictions) > 1
 
     def refreshControls(self) -> None:
         parameters, live = self.parameters, self.live
-        self.logic.fillFromTumour()
         if self._listed is not parameters.tumour:
             self._listParts()
-        keys = ["", *self._choices]
-        for box, key in (
-            (self.ui.tumourPartComboBox, parameters.tumourPart),
-            (self.ui.oedemaPartComboBox, parameters.oedemaPart),
-        ):
-            box.currentIndex = keys.index(key) if key in keys else 0
+        self._showInputs()
+        self.ui.predictionFrame.visible = live is not None
         self.ui.asPublishedCheckBox.visible = parameters.model is Model.cdm
-        self.ui.marginSpinBox.visible = self.ui.marginSpinBoxTitle.visible = parameters.model is Model.ctv
+        self.ui.marginSpinBox.visible = self.ui.marginSpinBoxTitle.visible = parameters.model is Model.ctv or bool(
+            live and live.isCtv
+        )
         self.ui.caveatLabel.visible = not (live.isCtv if live else parameters.model is Model.ctv)
         showText(self.ui.outOfDateLabel, self.logic.whyOutOfDate(live) if live else "")
         self.showSlider(self.ui.sizeSlider, live, live.state["count"] if live else 1)
+        self.ui.sizeSlider.singleStep = live.state["count"] // _CTV_STEPS + 1 if live and live.isCtv else 1
         self.ui.playButton.enabled = self.ui.orderCheckBox.enabled = self.ui.sizeSlider.enabled
         with silently(self.ui.orderCheckBox) as box:
             box.checked = bool(live) and views.isOverlaid(live and live.field)
         showWarnings(self.ui.warningLabel, live.warnings if live else ())
-        self.evidence.refresh()
         self.showResult()
 
     def showResult(self) -> None:

@@ -134,6 +134,11 @@ def contrast_in_name(name: str) -> str | None:
     return describe_name(name).contrast
 
 
+def before_contrast(name: str) -> str:
+    """What stands before the contrast in a name, such as "BraTS2021_00495": often the patient's code."""
+    return re.split(f"t2_f|{_WEIGHTING}", name, maxsplit=1, flags=re.IGNORECASE)[0].strip(" _-.:")
+
+
 def describe_names(names: Mapping[Key, str]) -> dict[Key, Description]:
     """`describe_name` for the scans of one study, whose names may all start with the patient's or the visit's."""
     described = {key: describe_name(name) for key, name in names.items()}

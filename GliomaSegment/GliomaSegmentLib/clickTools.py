@@ -15,14 +15,13 @@ from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.segments import segmentVolumes
 
-_MARKED = ("enhancing", "core", "oedema")  # As in the list beside Mark
-
 
 class ClickTools:
     """`onCorrected` is called after each change that Undo can take back."""
 
     def __init__(self, panel: Panel, onCorrected: Callable[[], None]) -> None:
         self.panel, self._onCorrected, ui, logic = panel, onCorrected, panel.ui, panel.logic
+        self._part = ""  # That Mark gives
         # By name: the button, what a click does, the prompt, and what is said afterwards.
         self._tools = {
             "add": (ui.addButton, logic.addAt, _("Click in the middle of what was missed."), _("Added {size}.")),
@@ -35,15 +34,18 @@ class ClickTools:
             ),
             "mark": (
                 ui.markButton,
-                lambda node, point: logic.markAt(node, _MARKED[ui.markComboBox.currentIndex], point),
+                lambda node, point: logic.markAt(node, self._part, point),
                 _("Click in the middle of what has the wrong part."),
                 _("Marked {size}."),
             ),
         }
         self._armed = ""
         self._picker = PointPicker(self._onPoint)
-        for name, (button, *_rest) in self._tools.items():
-            panel.onClick(button, partial(self._toggle, name))
+        for name in ("add", "remove", "cavity"):
+            panel.onClick(self._tools[name][0], partial(self._toggle, name))
+        for part, role in (("enhancing", Role.ENHANCING), ("core", Role.NECROSIS), ("oedema", Role.OEDEMA)):
+            panel.addAction(f"mark{part.title()}", role.title, partial(self._armMark, part), "mark")
+        panel.addAction("disarm", _("Put the tool away"), self.disarm, key="Esc")
         ui.nonEnhancingCheckBox.connect("clicked()", self._onSwitch)
 
     @property
@@ -60,16 +62,17 @@ class ClickTools:
         for button, *_rest in self._tools.values():
             button.enabled = usable
         showText(ui.clicksOffLabel, reason)
-        for control in (ui.markButton, ui.markComboBox, ui.nonEnhancingCheckBox):
+        for control in (ui.markButton, ui.nonEnhancingCheckBox):
             control.enabled = bool(usable and live and live.state["hasParts"])
         ui.nonEnhancingCheckBox.checked = bool(live and live.isNonEnhancing())
 
     def _showArmed(self) -> None:
         for name, (button, *_rest) in self._tools.items():
             button.checked = name == self._armed
+        self.panel.ui.disarmAction.enabled = bool(self._armed)
 
     def _say(self, text: str) -> None:
-        showText(self.panel.ui.clickLabel, text)
+        self.panel.say(text)
 
     def disarm(self) -> None:
         if self._armed:
@@ -77,6 +80,16 @@ class ClickTools:
             self._picker.stop()
             self._showArmed()
             self._say("")
+
+    def _armMark(self, part: str) -> None:
+        self.disarm()
+        self._part = part
+        self._toggle("mark")
+
+    def placeAgain(self) -> None:
+        """After other markups were added, to which Slicer may have turned the mouse."""
+        if self._armed:
+            self._picker.start(self._tools[self._armed][0].text)
 
     def _toggle(self, name: str) -> None:
         wasArmed = self._armed == name
@@ -86,24 +99,24 @@ class ClickTools:
         self._armed = name
         self._showArmed()
         button, _correct, prompt, _done = self._tools[name]
-        self._say(prompt + " " + _("A right click cancels."))
-        if not self.node.GetDisplayNode().GetVisibility():
-            self.panel.logic.show(self.node)
-        self._picker.start(button.text)
+        self._say(prompt + " " + _("Esc ends."))
+        self.panel.bringIntoView()
         # What the first click would otherwise wait for.
         editing.prepare()
+        self._picker.start(button.text)
         LiveTumour(self.node).prepareForClicks()
 
     def _onPoint(self, point: Sequence[float] | None) -> None:
         _button, correct, _prompt, done = self._tools[self._armed]
-        self.disarm()
         if point is None:
+            self.disarm()
             return
+        self.placeAgain()
         self.panel.keepSurfaces(self.node)
         try:
             ml = correct(self.node, point)
         except GliomaError as error:
-            self._say(self.panel.explained(error))
+            self.panel.fail(error)
             return
         if ml:
             self._onCorrected()

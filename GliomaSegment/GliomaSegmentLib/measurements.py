@@ -30,6 +30,8 @@ class MeasurementTables:
         """Follow the user's lines, for as long as the segments are those that were measured."""
         segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
         current = [node for node in segmentations if diameterLines.keepIfCurrent(node)]
+        for node in segmentations:
+            diameterLines.labelLines(node)
         for node in list(self._automatic):
             if node not in current:
                 del self._automatic[node], self._correctionCounts[node]

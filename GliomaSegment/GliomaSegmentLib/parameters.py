@@ -1,14 +1,11 @@
 """What the user chose. It is saved with the scene."""
 
 from enum import Enum
-from typing import Annotated
 
 from slicer import vtkMRMLLabelMapVolumeNode, vtkMRMLScalarVolumeNode, vtkMRMLSegmentationNode
 from slicer.i18n import tr as _
-from slicer.parameterNodeWrapper import WithinRange, parameterNodeWrapper
+from slicer.parameterNodeWrapper import parameterNodeWrapper
 
-from GliomaLib.growth.growing import MAX_MARGIN_MM
-from GliomaLib.growth.rules.margin import STANDARD_MARGIN_MM
 from GliomaLib.segmentation.methods import DEFAULT_METHOD, METHOD_TITLES
 from GliomaSegmentLib.followUp.parameters import FollowUpParameters
 
@@ -45,4 +42,3 @@ class GliomaSegmentParameters(FollowUpParameters):
     modelFile: str = ""
     skipChecks: bool = False
     segmentation: vtkMRMLSegmentationNode
-    ctvMm: Annotated[int, WithinRange(0, round(MAX_MARGIN_MM))] = round(STANDARD_MARGIN_MM)

@@ -1,8 +1,10 @@
 """The panel's volumes and warnings, and its section for reviewing the chosen segmentation."""
 
+import html
+from collections.abc import Callable
+
 import numpy as np
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.errors import GliomaError
@@ -10,6 +12,7 @@ from GliomaLib.measures.extent import enhances, is_core_only
 from GliomaLib.measures.measurement import label_warnings
 from GliomaLib.segmentation.review import DoubtfulPlace, Piece
 from GliomaSegmentLib.clickTools import ClickTools
+from GliomaSegmentLib.labelValues import needsNames
 from GliomaSegmentLib.review import piecesOf
 from GliomaSegmentLib.volumeKey import volumeKey
 from GliomaSlicerLib import editing, views
@@ -35,7 +38,8 @@ class ReviewSection(Section):
         self._pieces: list[Piece] = []
         self._places: list[DoubtfulPlace] | None = None
         self._visited: list[DoubtfulPlace] = []
-        self._undoable = 0
+        self._undoable = self._redoable = 0
+        self._isAtPlace = False
         self._enhances = True  # As of the last rest, since it takes too long for each step of the slider
         self._coreOnly = False
         self._ringTimer = qt.QTimer()
@@ -46,10 +50,13 @@ class ReviewSection(Section):
         ui.piecesList.connect("clicked(QModelIndex)", lambda: self.goToPiece(ui.piecesList.currentRow))
         panel.onClick(ui.removePieceButton, self.removePiece)
         panel.onClick(ui.undoButton, self.undo)
+        panel.onClick(ui.redoButton, self.redo)
+        panel.addAction("undo", _("Undo"), self.undo, key="Ctrl+Z")
+        panel.addAction("redo", _("Redo"), self.redo, key="Ctrl+Y")
         panel.onClick(ui.nextPlaceButton, self.goToNextPlace)
         panel.onClick(ui.editButton, self.edit)
-        panel.bindChecked(ui.checkedCheckBox, "segmentation")
-        ui.checkedCheckBox.connect("clicked()", self.leavePlace)
+        ui.checkedCheckBox.connect("clicked()", self.exit)
+        ui.tabs.connect("currentChanged(int)", lambda index: self.exit())
 
     @property
     def node(self) -> Node:
@@ -58,13 +65,12 @@ class ReviewSection(Section):
     def refresh(self) -> None:
         ui, node, live = self.panel.ui, self.node, LiveTumour.of(self.node)
         if node is not self._shownNode:
-            self._shownNode, self._visited, self._undoable = node, [], 0
+            self._shownNode, self._visited, self._undoable, self._redoable = node, [], 0, 0
             self.exit()
-            showText(ui.clickLabel, "")
         self.tools.refresh()
-        ui.reviewSection.visible = node is not None
+        ui.resultFrame.visible = ui.moreSection.visible = node is not None and not needsNames(node)
         ui.nextPlaceButton.enabled = live is not None and live.canSlide()
-        ui.undoButton.enabled = self._undoable > 0
+        self._showUndo()
         state = node and (
             node,
             signature(node),
@@ -77,6 +83,11 @@ class ReviewSection(Section):
             self._describe(node)
         ui.removePieceButton.enabled = ui.piecesList.currentRow >= 0
 
+    def _showUndo(self) -> None:
+        ui = self.panel.ui
+        ui.undoButton.enabled = ui.undoAction.enabled = self._undoable > 0
+        ui.redoButton.enabled = ui.redoAction.enabled = self._redoable > 0
+
     def exit(self) -> None:
         self.tools.disarm()
         self.leavePlace()
@@ -85,7 +96,9 @@ class ReviewSection(Section):
         """The ring goes, together with the words about it."""
         self._ringTimer.stop()
         views.removeRing()
-        showText(self.panel.ui.placeLabel, "")
+        if self._isAtPlace:
+            self._isAtPlace = False
+            self.panel.say("")
 
     def _describe(self, node: Node) -> None:
         ui, self._pieces = self.panel.ui, []
@@ -97,11 +110,11 @@ class ReviewSection(Section):
         try:
             labels = tumourLabels(node, cropped=True)
         except GliomaError as error:
-            showText(ui.provenanceLabel, self.panel.explained(error))
+            showText(ui.resultLabel, html.escape(self.panel.explained(error)))
             return
         volumes = {role: np.count_nonzero(mask) * labels.grid.voxel_ml for role, mask in labels.masks().items()}
         self._enhances, self._coreOnly = enhances(labels), is_core_only(labels)
-        showText(ui.resultLabel, volumeKey(node, volumes, self._enhances, self._coreOnly))
+        showText(ui.resultLabel, volumeKey(node, volumes, self._enhances, self._coreOnly, labels.provenance.theta))
         showWarnings(ui.warningLabel, labels.provenance.warned(label_warnings(labels)).warnings)
         showText(ui.provenanceLabel, f"{labels.provenance}.")
         self._pieces = piecesOf(node, labels)[:_MOST_PIECES_LISTED]
@@ -109,25 +122,24 @@ class ReviewSection(Section):
 
     def showWhileSliding(self) -> None:
         """Only what is quick. The rest follows when the slider rests."""
-        key = volumeKey(self.node, segmentVolumes(self.node), self._enhances, self._coreOnly)
+        live = LiveTumour.of(self.node)
+        key = volumeKey(
+            self.node, segmentVolumes(self.node), self._enhances, self._coreOnly, live.level if live else None
+        )
         showText(self.panel.ui.resultLabel, key)
         self.panel.ui.checkedCheckBox.checked = False
 
     def _onCorrected(self) -> None:
-        self._undoable += 1
-        self.panel.ui.undoButton.enabled = True
+        self._undoable, self._redoable = self._undoable + 1, 0
+        self._showUndo()
         self.leavePlace()
         self.panel.showResult()
         self.panel.settleTimer.start()
 
-    def _bringIntoView(self) -> None:
-        if not self.node.GetDisplayNode().GetVisibility():
-            self.panel.logic.show(self.node)
-
     def goToPiece(self, row: int) -> None:
         self.panel.ui.removePieceButton.enabled = row >= 0
         if 0 <= row < len(self._pieces):
-            self._bringIntoView()
+            self.panel.bringIntoView()
             self.leavePlace()
             views.pointAt(self._pieces[row].point)
             self._ringTimer.start(_PIECE_RING_MS)
@@ -139,19 +151,22 @@ class ReviewSection(Section):
         piece = self._pieces[row]
         self.panel.keepSurfaces(self.node)
         self.panel.logic.removePiece(self.node, piece)
-        self._undoable += 1
-        self.panel.refresh()
-        self.leavePlace()
-        showText(self.panel.ui.placeLabel, _("Removed a region of {size}.").format(size=sizeText(piece.ml)))
+        self._onCorrected()
+        self.panel.say(_("Removed a region of {size}.").format(size=sizeText(piece.ml)))
 
     def undo(self) -> None:
+        self._step(self.panel.logic.undo, -1)
+
+    def redo(self) -> None:
+        self._step(self.panel.logic.redo, 1)
+
+    def _step(self, take: Callable[[Node], None], forward: int) -> None:
         self.panel.keepSurfaces(self.node)
-        self.panel.logic.undo(self.node)
-        self._undoable -= 1
+        take(self.node)
+        self._undoable, self._redoable = self._undoable + forward, self._redoable - forward
         self.panel.settleTimer.start()
-        self.panel.refresh()
         self.leavePlace()
-        showText(self.panel.ui.clickLabel, "")
+        self.panel.say("")
 
     def goToNextPlace(self) -> None:
         self.leavePlace()
@@ -162,14 +177,14 @@ class ReviewSection(Section):
         left = [place for place in self._places if (np.linalg.norm(seen - place.point, axis=1) > _SAME_PLACE_MM).all()]
         if not left:
             if scan := shownScan(self.node):
-                slicer.util.setSliceViewerLayers(background=scan)
+                views.setBackground(scan)
             done = _("That was the last doubtful place.") if self._visited else _("No place stands out as doubtful.")
             self._visited = []
-            showText(self.panel.ui.placeLabel, done + " " + _("The model can also be sure and wrong."))
+            self.panel.say(done + " " + _("The model can also be sure and wrong."))
             return
         place = left[0]
         self._visited.append(place)
-        self._bringIntoView()
+        self.panel.bringIntoView()
         self.panel.logic.showExtentScan(self.node)
         views.pointAt(place.point)
         if place.left_out:
@@ -178,11 +193,12 @@ class ReviewSection(Section):
             text = _("{number} of {count}: the extent is uncertain in the ring ({percent:.0f}% for tumour).")
         number = len(self._visited)
         text = text.format(number=number, count=number + len(left) - 1, percent=100 * place.probability)
-        showText(self.panel.ui.placeLabel, text)
+        self.panel.say(text)
+        self._isAtPlace = True
 
     def edit(self) -> None:
-        self._bringIntoView()
-        self._undoable = 0  # From here on, the last step may be a stroke.
+        self.panel.bringIntoView()
+        self._undoable = self._redoable = 0  # From here on, the last step may be a stroke.
         editing.openEditor(self.node, shownScan(self.node))
 
 

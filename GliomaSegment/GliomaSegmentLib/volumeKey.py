@@ -16,7 +16,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.segments import colourOf
 
 
-def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool, coreOnly: bool) -> str:
+def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool, coreOnly: bool, theta: float | None) -> str:
     """Rich text, from millilitres by role. As in the tables, a tumour that does not enhance has no oedema."""
 
     def line(title: str, *roles: Role) -> str:
@@ -26,7 +26,7 @@ def volumeKey(node: Node, volumes: Mapping[Role, float], enhances: bool, coreOnl
 
     whole = sum(volumes.get(role, 0.0) for role in TUMOUR_ROLES)
     if not whole:
-        lines = [f"<b>{nothing_found(coreOnly, None)}</b>"]
+        lines = [f"<b>{nothing_found(coreOnly, theta)}</b>"]
     elif coreOnly:
         lines = [f"<b>{_('Core')}: {whole:.1f} mL</b>", *(line(role.title, role) for role in reversed(CORE_ROLES))]
     elif is_flair_after_resection(whole, volumes.get(Role.CAVITY), enhances):

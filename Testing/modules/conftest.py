@@ -31,7 +31,7 @@ def slicer(host, monkeypatch):
     from slicer_host.application import VtkMessages
 
     # Or each test would wait for a worker to place the atlas.
-    monkeypatch.setattr("GliomaSegmentLib.locationSection.REST_MS", 3_600_000)
+    monkeypatch.setattr("GliomaSegmentLib.findingsSection.REST_MS", 3_600_000)
     raised = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     slicer.mrmlScene.Clear()
@@ -55,4 +55,6 @@ def views(host, slicer):
 def user(host, slicer):
     from slicer_host.user import User
 
-    return User(host)
+    at_work = User(host)
+    yield at_work
+    at_work.leave()

@@ -50,7 +50,9 @@ def expected(user, field, *corrections):
 def test_clicks_give_the_librarys_voxels_across_theta_and_a_reopened_scene(user, host, slicer, field, tmp_path):
     user.ui.checkedCheckBox.click()
     assert user.click_in_view("add", TUMOUR).startswith("Added ")
-    assert not (user.ui.checkedCheckBox.checked or user.ui.addButton.checked)
+    assert user.ui.addButton.checked and not user.ui.checkedCheckBox.checked
+    assert "is outside the brain" in user.click_in_view(None, OUTSIDE) and user.ui.addButton.checked
+    user.click("disarm")
     assert slicer.util.getNodesByClass("vtkMRMLMarkupsNode") == []
     assert host.logic.GetInteractionNode().GetInteractionModeAsString() == "ViewTransform"
     clicks = [click_at(Action.ADD, TUMOUR), click_at(Action.REMOVE, FALSE)]
@@ -81,6 +83,9 @@ def test_undo_takes_back_overlapping_corrections_one_by_one(user, host, field):
     assert np.array_equal(values(user, field), both) and (both[ball(field.grid, 3, TUMOUR)] == 4).all()
     user.click("undo")
     assert np.array_equal(values(user, field), added)
+    user.click("redo")
+    assert np.array_equal(values(user, field), both)
+    user.click("undo")
     host.editor.undo()
     user.ui.thetaSlider.value = 0.05
     assert np.array_equal(values(user, field), sitk.GetArrayFromImage(field.labels(0.05).image))
@@ -152,8 +157,7 @@ def test_a_mark_gives_the_librarys_voxels_leaves_the_outline_to_theta_and_is_sto
 ):
     user.segment(phantom_folder)
     field, mark = user.field, click_at(Action.MARK, TUMOUR, "oedema")
-    user.choose("mark", "Oedema")
-    assert user.click_in_view("mark", TUMOUR).startswith("Marked ")
+    assert user.click_in_view("markOedema", TUMOUR).startswith("Marked ")
     marked = expected(user, field, mark)
     assert np.array_equal(values(user, field), marked) and (marked != expected(user, field)).sum() > 100
     host.save_and_reopen(tmp_path / "scene.mrb")

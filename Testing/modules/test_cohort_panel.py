@@ -6,6 +6,7 @@ import pytest
 
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import Role
+from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.imaging.outputs import Output
 from support.cohorts import batch_runner, rows_in, write_scan
@@ -70,6 +71,7 @@ def test_an_edit_is_saved_by_itself_and_when_the_scene_closes(reviewer, slicer, 
     assert read_labels(tmp_path / "out/b_seg.nii.gz").mask(Role.WHOLE).sum() == 7000
     reviewer.paint(shown(reviewer).node, Role.WHOLE, PAINTED)
     slicer.mrmlScene.Clear()
+    assert not reviewer.ui.barFrame.visible
     assert summary(tmp_path, "b") == ("needs review", "corrected", "no", "7.1250")
 
 
@@ -87,11 +89,14 @@ def test_only_a_result_on_the_cases_scans_is_accepted_and_the_one_it_replaces_st
     from GliomaSlicerLib.segments import addLabels
 
     first, scan = shown(reviewer).node, shown(reviewer).volumes["flair"]
-    other = addLabels("Other", LabelMap.from_masks(GRID, {Role.WHOLE: ERASED}), scan)
-    reviewer.panel.parameters.segmentation = other
-    reviewer.click("acceptCase")
-    assert "not of the case under review" in reviewer.ui.cohortProblemLabel.text
-    other.SetNodeReferenceID(other.GetReferenceImageGeometryReferenceRole(), scan.GetID())
+    case, labels = reviewer.panel.logic.study(), LabelMap.from_masks(GRID, {Role.WHOLE: ERASED})
+    addLabels("Another patient's", labels, reviewer.load(tmp_path / "70", "flair")["flair"])
+    reviewer.wait()
+    assert not reviewer.ui.acceptCaseButton.enabled and "No case" in reviewer.ui.casePositionLabel.text
+    with pytest.raises(GliomaError, match="not of the case under review"):
+        reviewer.panel.logic.acceptCase()
+    reviewer.panel.logic.chooseStudy(case)
+    reviewer.choose_result(addLabels("Other", labels, scan))
     reviewer.click("acceptCase")
     assert summary(tmp_path, "b") == ("ok", "external", "yes", "1.0")
     assert slicer.mrmlScene.IsNodePresent(first)

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat, Origin, Provenance
@@ -12,6 +13,7 @@ from GliomaLib.growth.models import load_cdm
 from GliomaLib.imaging.label_files import read_labels, write_labels
 from GliomaLib.workflows.growing import propose_ctv
 from support.clinic import SERIES_TAGS, write_series
+from support.rtstruct import read_by_plastimatch
 from support.shapes import ellipsoid
 
 
@@ -24,10 +26,10 @@ def sample(user, phantom):
 
 
 def test_after_segmenting_it_is_filled_in_and_gives_the_commands_voxels(user, glioma, phantom_folder, tmp_path):
-    assert user.open("GliomaGrowth").ui.reasonLabel.text == "Choose a tumour."
+    assert user.open("GliomaGrowth").ui.reasonLabel.text.startswith("Segment this study")
     node = user.segment(phantom_folder)
     user.open("GliomaGrowth")
-    assert (user.ui.tumourSelector.currentNode(), user.ui.t1Selector.currentNode()) == (node, user.volumes["t1"])
+    assert (user.panel.parameters.tumour, user.ui.t1Selector.currentNode()) == (node, user.volumes["t1"])
     assert (user.ui.tumourPartComboBox.currentText[:4], user.ui.oedemaPartComboBox.currentText) == ("Core", "Oedema")
     assert "estimated" in user.click("apply")
     user.ui.sizeSlider.value = 30_000
@@ -77,7 +79,7 @@ def test_play_animates_in_the_slices_and_in_3d_and_the_order_shows_in_colour(use
     assert '"#ff0000">■</font> Joins first' in user.ui.orderLabel.text and "last, at 40.0 mL" in user.ui.orderLabel.text
 
 
-def test_models_are_compared_and_the_sequence_plays_after_reopening(user, host, slicer, sample, tmp_path):
+def test_models_are_compared_and_the_sequence_plays_after_reopening(user, host, slicer, views, sample, tmp_path):
     from GliomaSlicerLib.segments import labelsOf
 
     user.click("apply")
@@ -86,7 +88,13 @@ def test_models_are_compared_and_the_sequence_plays_after_reopening(user, host, 
     assert [(row["Model"], row["Added (mL)"]) for row in user.table("Models*")] == [
         (name, "20.0") for name in ("CDM", "UG", "GW", "Margin", "Front", "CTV")
     ]
-    assert "data:image/png" in user.ui.pictureLabel.text
+    panes = [views.slices[f"Glioma{number}"] for number in range(1, 7)]
+    assert [pane.node.GetLayoutLabel() for pane in panes] == ["CDM", "UG", "GW", "Margin", "Front", "CTV"]
+    assert len({pane.picture().tobytes() for pane in panes}) >= 4 and "<td>GW</td>" in user.ui.comparisonLabel.text
+    user.ui.sizeSlider.value = 19_000
+    assert views.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView and not user.ui.comparisonLabel.visible
+    assert not slicer.util.getNodes("UG") and user.panel.live.node.GetDisplayNode().GetVisibility()
+    user.ui.sizeSlider.value = 20_000
     user.click("sequence")
     browser = slicer.util.getNode("*browser")
     browser.SetSelectedItemNumber(3)
@@ -113,7 +121,7 @@ def test_a_label_map_is_never_guessed_and_a_tissue_label_map_needs_its_order(
     )
     sitk.WriteImage(grid.image(shares.argmax(axis=0).astype(np.uint8)), tmp_path / "tissues.nii")
     user.open("GliomaGrowth")
-    user.ui.tumourSelector.setCurrentNode(host.load_volume(phantom_folder / "seg.nii.gz", labelmap=True))
+    user.choose_result(host.load_volume(phantom_folder / "seg.nii.gz", labelmap=True))
     assert user.ui.reasonLabel.text == "Choose which segment or label grows."
     user.choose("tumourPart", "Label 1 + 3")
     assert user.ui.reasonLabel.text == "Choose a T1, or tissue maps."
@@ -151,8 +159,18 @@ def test_a_ctv_after_complete_resection_is_the_commands_and_follows_its_margin(
     assert "loaded through the DICOM module" in user.click("rtstruct")
     files = write_series(phantom.scans["t1c"], tmp_path / "t1c", **SERIES_TAGS["t1c"])
     host.import_dicom(files, user.panel.live.scan)
+    user.panel.enter()
     ml = user.panel.live.labels().mask(*Role).sum() / 1000
     assert f"CTV {ml:.1f} mL" in user.click("rtstruct", save_as=tmp_path / "plan.dcm")
+
+    user.ui.sizeSlider.value = user.panel.live.reach.voxels(5.7)
+    assert user.ui.marginSpinBox.value == 6 and user.ui.sizeLabel.text.endswith("a margin of 6 mm")
+    assert "Wrote" in user.click("rtstruct", save_as=tmp_path / "six.dcm")
+    masks = read_by_plastimatch(tmp_path / "six.dcm", tmp_path / "t1c", truth.grid)
+    assert masks["CTV"][masks["GTV"]].all()
+    assert 5.5 < ndimage.distance_transform_edt(~masks["GTV"])[masks["CTV"]].max() < 6.5
+    user.ui.marginSpinBox.value = 40
+    assert "does not have a margin of 40 mm" in user.click("rtstruct", save_as=tmp_path / "forty.dcm")
 
 
 def test_a_whole_tumour_is_said_to_be_one(user, phantom_folder):
@@ -191,7 +209,7 @@ def test_growth_leaves_a_cropped_label_map_and_keeps_the_warnings_of_its_file(us
     made = Provenance(Origin.AUTOMATIC, "a model", warnings=(Caveat("partial-brain", "FLAIR covers <67%."),))
     tumour = LabelMap.from_masks(phantom.truth.grid, {Role.WHOLE: phantom.truth.mask(*CORE_ROLES)}, made).cropped()
     write_labels(tumour, tmp_path / "cropped.nii.gz")
-    user.ui.tumourSelector.setCurrentNode(host.load_volume(tmp_path / "cropped.nii.gz", labelmap=True))
+    user.choose_result(host.load_volume(tmp_path / "cropped.nii.gz", labelmap=True))
     user.choose("model", "UG: uniform")
     user.click("apply")
     user.ui.sizeSlider.value = 60_000
@@ -218,7 +236,7 @@ def test_a_label_map_volume_keeps_its_cavity(user, host, slicer, phantom, sample
         user.wait()
     else:
         volume = host.load_volume(tmp_path / "resected.seg.nrrd", labelmap=True)
-    user.ui.tumourSelector.setCurrentNode(volume)
+    user.choose_result(volume)
     labels = user.panel.logic.inputs().labels.on(truth.grid)
     assert np.array_equal(labels.mask(Role.CAVITY), masks[Role.CAVITY])
     assert np.array_equal(labels.mask(Role.GIVEN), masks[Role.WHOLE])

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -65,7 +66,7 @@ def test_volumes_stand_beside_their_colours_and_warnings_reach_tables_and_export
     assert WARNING.message in user.ui.warningLabel.text
     user.click("measure")
     assert user.table("*measurements")[-1]["Warning"] == WARNING.message
-    user.click("export", save_as=tmp_path)
+    user.click("exportFile", save_as=tmp_path)
     assert read_labels(tmp_path / "tumour.seg.nrrd").provenance == labels.provenance
 
 
@@ -116,16 +117,16 @@ def test_the_doubtful_places_are_visited_in_turn_and_edit_opens_this_result(user
     assert np.allclose(ring(slicer), MISSED, atol=0.01)
     shown = host.logic.GetSliceLogics().GetItemAsObject(0).GetBackgroundLayer().GetVolumeNode()
     assert shown.GetName() == "Aligned FLAIR"
-    assert user.ui.placeLabel.text == "1 of 3: a possible lesion that was left out (confidence 70%)."
+    assert user.ui.statusLabel.text == "1 of 3: a possible lesion that was left out (confidence 70%)."
     user.paint(node, Role.OEDEMA, ellipsoid(field.grid, 3, MISSED))
     assert [place.left_out for place in user.panel.logic.doubtfulPlaces(node)] == [False, False]
     user.click("nextPlace")
     assert np.allclose(ring(slicer), UNSURE, atol=2)
-    assert user.ui.placeLabel.text.startswith("2 of 3: the extent is uncertain")
+    assert user.ui.statusLabel.text.startswith("2 of 3: the extent is uncertain")
     user.click("nextPlace")
     assert np.allclose(ring(slicer), STRAY, atol=7)
     user.click("nextPlace")
-    assert "the last doubtful place" in user.ui.placeLabel.text
+    assert "the last doubtful place" in user.ui.statusLabel.text
 
     host.editor.settings.SetAndObserveSegmentationNode(None)
     user.click("edit")
@@ -137,7 +138,7 @@ def test_the_ring_goes_with_its_words_once_the_place_is_dealt_with(user, slicer,
     from GliomaSlicerLib.job import waitWhile
 
     def shown():
-        return bool(slicer.util.getNodes("Glioma review ring")), user.ui.placeLabel.visible
+        return bool(slicer.util.getNodes("Glioma review ring")), " of 3: " in user.ui.statusLabel.text
 
     for done in (user.ui.checkedCheckBox.click, user.ui.nonEnhancingCheckBox.click, user.leave):
         user.click("nextPlace")
@@ -155,8 +156,8 @@ def test_the_key_has_the_cavity_and_no_oedema_once_the_tumour_does_not_enhance(u
     enhancing = user.voxels(node, Role.ENHANCING) / 1000
     user.ui.nonEnhancingCheckBox.click()
     core = user.voxels(node, Role.NECROSIS) / 1000
-    assert f"Removed {enhancing:.1f} mL of enhancement" in user.ui.clickLabel.text
-    assert f"core is now {core:.1f} mL" in user.ui.clickLabel.text
+    assert f"Removed {enhancing:.1f} mL of enhancement" in user.ui.statusLabel.text
+    assert f"core is now {core:.1f} mL" in user.ui.statusLabel.text
     user.panel.review.refresh()
     assert "Non-enhancing tumour (T2/FLAIR)" in user.ui.resultLabel.text
     user.paint(node, user.panel.logic.cavitySegment(node), ellipsoid(field.grid, 6, MAIN))
@@ -168,32 +169,40 @@ def test_the_key_has_the_cavity_and_no_oedema_once_the_tumour_does_not_enhance(u
     ]
 
 
-def test_the_location_comes_by_itself_follows_edits_and_shares_its_worker(user, node, monkeypatch):
+def test_location_and_diameters_come_by_themselves_follow_edits_and_share_a_worker(
+    user, slicer, views, node, monkeypatch
+):
     from GliomaSlicerLib.job import waitWhile
 
-    monkeypatch.setattr("GliomaSegmentLib.locationSection.REST_MS", 0)
-    section, label = user.panel.location, user.ui.locationLabel
+    monkeypatch.setattr("GliomaSegmentLib.findingsSection.REST_MS", 0)
+    section, label = user.panel.findings, user.ui.locationLabel
     user.panel.refresh()
     waitWhile(lambda: section.timer.active)
     first = section.job
     assert not label.enabled and user.panel.job is None
-    user.ui.measureButton.click()
+    user.ui.measureAction.trigger()
     second = user.panel.job
     user.wait()
     assert second.worker is first.worker
     assert label.enabled and label.text.startswith("Enhancing tumour in the left")
+    user.click("measure")
+    slicer.mrmlScene.RemoveNode(slicer.util.getNode("Lesion 1 longest"))
     user.ui.piecesList.currentRow = 0
     user.click("removePiece")
     waitWhile(lambda: section.timer.active or section.job)
-    assert label.text == user.panel.logic.measure(node).summary
+    line = slicer.util.getNode("Lesion 1 longest")
+    findings = user.panel.logic.measure(node)
+    assert line.GetNthControlPointLabel(1) == f"{findings.measurements.lesions[0].longest.mm:.1f} mm"
+    assert label.text.startswith(findings.summary)
     assert label.enabled and label.text.startswith("Non-enhancing tumour in the right")
 
 
 def test_checked_is_saved_and_any_change_clears_it_for_good(user, host, node, field, tmp_path):
+    user.ui.checkerEdit.text = "A. Reader"
     box = user.ui.checkedCheckBox
     box.click()
     host.save_and_reopen(tmp_path / "scene.mrb")
-    assert box.checked and "checked by the user" in user.ui.provenanceLabel.text
+    assert box.checked and f"checked by A. Reader on {date.today()} " in user.ui.provenanceLabel.text
     for theta in (0.6, 0.5):
         user.panel.live.setLevel(theta)
     user.wait()
@@ -207,7 +216,7 @@ def test_checked_is_saved_and_any_change_clears_it_for_good(user, host, node, fi
 def test_a_segment_without_a_role_is_left_out_with_a_warning(user, node, field, tmp_path):
     user.paint(node, node.GetSegmentation().AddEmptySegment("mine", "Ventricle"), ellipsoid(field.grid, 5))
     assert "the meaning of the segment &#x27;Ventricle&#x27;" in user.ui.warningLabel.text
-    user.click("export", save_as=tmp_path)
+    user.click("exportFile", save_as=tmp_path)
     exported = read_labels(tmp_path / "tumour.seg.nrrd")
     assert exported.values == [2, 3]
     assert [warning.code for warning in exported.provenance.warnings] == ["partial-brain", "unnamed-labels"]
@@ -216,8 +225,7 @@ def test_a_segment_without_a_role_is_left_out_with_a_warning(user, node, field, 
 def load(user, slicer, labels, path):
     write_labels(labels, path)
     node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
-    user.open("GliomaSegment").ui.segmentationSelector.setCurrentNode(node)
-    user.wait()
+    assert user.open("GliomaSegment").parameters.segmentation is node
     return node
 
 
@@ -245,6 +253,7 @@ def test_loaded_labels_are_checked_against_their_scan(user, slicer, phantom, pha
     elsewhere = LabelMap.from_masks(grid, {Role.WHOLE: ellipsoid(grid, 14, STRAY)}, Provenance())
     node = load(user, slicer, elsewhere, tmp_path / "other.seg.nrrd")
     node.SetReferenceImageGeometryParameterFromVolumeNode(user.load(phantom_folder, "flair")["flair"])
+    user.wait()
     assert "may be of another patient" in user.click("measure")
     user.ui.skipChecksCheckBox.click()
     user.click("measure")
@@ -258,9 +267,7 @@ def test_a_tumour_that_the_later_scan_does_not_show_is_not_assessable(
     sitk.WriteImage(phantom.scans["flair"][:, :, :top], tmp_path / "flair.nii")
     user.ui.flairSelector.setCurrentNode(user.load(tmp_path, "flair")["flair"])
     user.panel.logic.segmentTask().finished((field, scans)).setLevel(0.6)
-    user.ui.earlierSegmentationSelector.setCurrentNode(node)
-    user.click("compare")
+    warnings = " ".join(map(str, user.panel.logic.compare(node, user.panel.live.node).warnings))
     assert user.table("Follow-up")[0]["Change"] == "not assessable"
     assert any("not assessable" in row["Warning"] for row in user.table("Follow-up"))
-    assert "made at different θ" in user.ui.changeWarningLabel.text
-    assert "not assessable" in user.ui.changeWarningLabel.text
+    assert "made at different θ" in warnings and "not assessable" in warnings

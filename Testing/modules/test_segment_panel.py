@@ -81,12 +81,6 @@ def test_t1c_alone_gives_the_core_and_says_that_the_extent_is_unknown(user, phan
     assert volumes["core"] > 1 and volumes["whole"] is None and volumes["oedema"] is None
 
 
-def test_two_loaded_studies_are_not_mixed(user, phantom_folder):
-    user.load(phantom_folder, "t1", "flair")
-    user.load(phantom_folder, "t2", "flair")
-    assert user.open("GliomaSegment").logic.scans() == {}
-
-
 def test_apply_on_a_real_case_gives_the_commands_voxels_and_theta_redraws_them(user, views, real_labels):
     user.load(check_case())
     user.open("GliomaSegment")
@@ -238,9 +232,7 @@ def test_nothing_of_one_patient_stays_on_the_next(user, slicer, views, phantom_f
     user.ui.patientEdit.text = "A"
 
     user.open("GliomaSegment")
-    user.ui.t1cSelector.setCurrentNode(None)
-    user.ui.flairSelector.setCurrentNode(user.load(phantom_folder, "flair")["flair"])
-    second = user.apply(phantom_folder)
+    second = user.segment(phantom_folder, "flair")
     assert user.host.editor.segmentationNode() is second
 
     def visible():
@@ -253,10 +245,11 @@ def test_nothing_of_one_patient_stays_on_the_next(user, slicer, views, phantom_f
 
     assert (visible(), user.ui.identifierEdit.text) == ([second], "")
     assert not any(node.GetForegroundVolumeID() for node in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"))
-    user.ui.segmentationSelector.setCurrentNode(first)
-    assert visible()[0] is first and second not in visible()
     user.open("GliomaGrowth")
-    assert (user.ui.tumourSelector.currentNode(), user.ui.patientEdit.text, user.panel.live) == (second, "", None)
+    assert (user.panel.parameters.tumour, user.ui.patientEdit.text, user.panel.live) == (second, "", None)
+    user.open("GliomaSegment")
+    user.choose("study", user.ui.studyComboBox.itemText(0))
+    assert visible()[0] is first and second not in visible()
 
 
 def test_a_second_apply_keeps_the_first_result(user, phantom_folder):
@@ -265,7 +258,7 @@ def test_a_second_apply_keeps_the_first_result(user, phantom_folder):
     user.apply(phantom_folder)
     assert "only the whole tumour" in user.ui.statusLabel.text.lower()
     assert (user.panel.live.node is not first, user.ui.thetaSlider.value) == (True, user.field.theta)
-    user.ui.segmentationSelector.setCurrentNode(first)
+    user.choose_result(first)
     assert user.ui.thetaSlider.value == 0.8
 
 

@@ -101,7 +101,10 @@ def test_a_stored_result_takes_another_click(user, logic):
 
 
 def test_a_stored_ctv_keeps_its_voxels_and_follows_its_margin(user, logic):
-    live, then = user.open("GliomaGrowth").live, stored("ctv")
+    assert sorted(study.date for study in logic.studies()) == [BEFORE, AFTER]
+    user.open("GliomaGrowth")
+    logic.chooseStudy(max(logic.studies(), key=lambda study: study.date))
+    live, then = user.panel.live, stored("ctv")
     assert (live.tumour, user.ui.marginSpinBox.value, user.ui.outOfDateLabel.text) == (logic.visits()[1], 8, "")
     assert then.mask(Role.CAVITY).any() and same_parts(live.labels(), then)
     assert "proposal" in user.ui.warningLabel.text

@@ -1,4 +1,4 @@
-"""The Follow-up section: visits, the sequence and the chart, what puts them out of date, and a reopened scene."""
+"""The Follow-up tab: visits, the sequence and the chart, what puts them out of date, and a reopened scene."""
 
 import pytest
 
@@ -24,20 +24,17 @@ def listed(user):
 
 def applied(user, folder, radius, *contrasts):
     write_visit(folder, {name: small_visit(radius)[0][name] for name in contrasts})
-    parameters = user.open("GliomaSegment").parameters
-    volumes = user.load(folder, *contrasts)
-    for name in ("t1c", "t2", "flair"):
-        setattr(parameters, name, volumes.get(name))
-    return user.apply(folder)
+    return user.segment(folder, *contrasts)
 
 
 def test_a_timeline_waits_for_checks_reopens_with_its_scene_and_goes_out_of_date(user, slicer, tmp_path):
     later = applied(user, tmp_path / "b", 12, "t1c", "flair")
     ui, logic = user.ui, user.panel.logic
+    ui.tabs.setCurrentWidget(ui.followUpTab)
     user.click("addVisit")
     assert (ui.followButton.enabled, ui.timelineReasonLabel.text) == (False, "Give each visit its date.")
     typed(ui.visitDateEdit, "01/06/2024")
-    assert "2024-01-06 or 2024-06-01" in ui.timelineReasonLabel.text
+    assert "2024-01-06 or 2024-06-01" in ui.statusLabel.text
     typed(ui.visitDateEdit, "1 June 2024")
     fuller = applied(user, tmp_path / "a", 9, "t1c", "t2", "flair")
     logic.addVisit(fuller, "2024-03-01", steroids=4)
@@ -48,11 +45,11 @@ def test_a_timeline_waits_for_checks_reopens_with_its_scene_and_goes_out_of_date
     assert logic.visits() == [earlier, later] and earlier is not fuller and slicer.mrmlScene.IsNodePresent(fuller)
     assert "segmented again" in ui.timelineWarningLabel.text
     assert listed(user) == ["2024-03-01 ☐ baseline", "2024-06-01 ☐ withheld until checked"]
-    ui.visitCheckedCheckBox.click()
+    ui.checkedCheckBox.click()
     assert "Progressive" not in ui.conclusionLabel.text
     ui.visitsList.currentRow = 0
     assert (logic.timeline().shownVisit, ui.steroidsEdit.text) == (0, "4")
-    ui.visitCheckedCheckBox.click()
+    ui.checkedCheckBox.click()
     assert "Progressive disease" in ui.conclusionLabel.text
 
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
@@ -61,6 +58,7 @@ def test_a_timeline_waits_for_checks_reopens_with_its_scene_and_goes_out_of_date
     assert listed(user) == [] and not ui.conclusionLabel.text
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     user.wait()
+    ui.tabs.setCurrentWidget(ui.followUpTab)
     timeline = logic.timeline()
     assert listed(user) == ["2024-03-01 ☑ baseline", "2024-06-01 ☑ progressive disease"]
     assert "Targets" in [timeline.chart.GetNthPlotSeriesNode(index).GetName() for index in range(3)]
@@ -115,8 +113,9 @@ def test_dicom_gives_the_dates_and_refuses_another_order_or_patient(user, host, 
         nodes[-1].SetReferenceImageGeometryParameterFromVolumeNode(volume)
         logic.addVisit(nodes[-1])
     assert [logic.visitFacts(node).date for node in logic.visits()] == ["2023-01-05", "2023-06-07", "2023-08-09"]
+    user.wait()
     user.click("follow")
-    assert "two patients" in user.ui.timelineReasonLabel.text and "MRN" not in user.ui.timelineReasonLabel.text
+    assert "two patients" in user.ui.statusLabel.text and "MRN" not in user.ui.statusLabel.text
     logic.removeVisit(nodes[2])
     logic.addVisit(nodes[0], "2024-01-01")
     for call in (logic.follow, lambda: logic.compare(nodes[1], nodes[0])):

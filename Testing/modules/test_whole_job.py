@@ -70,39 +70,34 @@ def test_follow_up_gives_the_category_only_for_confirmed_segments_and_scores_the
     earlier = user.segment(phantom_folder, "t1c", "flair")
     for name, image in make_phantom(radius=19).scans.items():
         sitk.WriteImage(image, tmp_path / f"{name}.nii")
-    for name, volume in user.load(tmp_path, "t1c", "flair").items():
-        getattr(user.ui, f"{name}Selector").setCurrentNode(volume)
-    later = user.apply(tmp_path)
-    user.ui.earlierSegmentationSelector.setCurrentNode(earlier)
+    first, logic = user.volumes, user.panel.logic
+    user.ui.checkedCheckBox.click()
+    later = user.segment(tmp_path, "t1c", "flair")
 
     def category():
+        logic.compare(earlier, later)
         return next(row["RANO size category"] for row in user.table("Follow-up") if "products" in row["Measure"])
 
-    user.ui.earlierCheckedCheckBox.click()
-    user.click("compare")
     assert "withheld" in category()
-    user.ui.laterCheckedCheckBox.click()
-    user.click("compare")
+    user.ui.checkedCheckBox.click()
     assert category() == "progression range"
-    user.click("compareReport", save_as=tmp_path / "change.html")
+    logic.comparisonReport(earlier, later, tmp_path / "change.html")
     assert "progression range" in (tmp_path / "change.html").read_text(encoding="utf-8")
 
-    user.click("cavity")
-    assert (host.editor.segmentationNode(), host.editor.segment) == (later, "glioma_cavity")
-    user.paint(later, Role.CAVITY, ellipsoid(phantom.truth.grid, 6, (30, -8, 22)))
-    assert (user.ui.earlierCheckedCheckBox.checked, user.ui.laterCheckedCheckBox.checked) == (True, False)
+    user.paint(later, logic.cavitySegment(later), ellipsoid(phantom.truth.grid, 6, (30, -8, 22)))
+    assert (logic.isChecked(earlier), user.ui.checkedCheckBox.checked) == (True, False)
     assert list(user.table("Follow-up")[0]) == ["Out of date"]
 
     user.open("GliomaGrowth")
-    assert user.ui.tumourSelector.currentNode() is later
-    user.ui.tumourSelector.setCurrentNode(earlier)
-    assert user.ui.flairSelector.currentNode() is user.volumes["flair"]
+    assert user.panel.parameters.tumour is later
+    user.choose("study", phantom_folder.name)
+    assert (user.panel.parameters.tumour, user.ui.flairSelector.currentNode()) == (earlier, first["flair"])
     user.ui.laterSegmentationSelector.setCurrentNode(later)
     user.click("score")
     assert [float(row["F-measure"]) > 0.5 for row in user.table("Models against*")] == [True] * 6
     user.ui.pairsPathEdit.currentPath = str(tmp_path / "site" / "pairs.csv")
     assert "only from checked labels" in user.click("addPair")
-    user.ui.laterCheckedCheckBox.click()
+    logic.setChecked(later)
     assert "no patient code" in user.click("addPair")
     user.ui.patientEdit.text = "P1"
     assert "Added the pair" in user.click("addPair")
@@ -113,18 +108,18 @@ def test_exports_have_the_fixed_values_and_obey_the_overwrite_rule(user, host, s
     import vtk
 
     node, expected = user.segment(phantom_folder), user.field.labels()
-    user.click("export", save_as=tmp_path / "ours.nii.gz")
+    user.click("exportFile", save_as=tmp_path / "ours.nii.gz")
     written = expected.grid.sample_labels(sitk.ReadImage(tmp_path / "ours.nii.gz"))
     assert all(np.array_equal(written == value, expected.mask(role)) for value, role in enumerate(PART_ROLES, 1))
     host.load_volume(tmp_path / "ours.nii.gz", "loaded", labelmap=True)
-    assert "it is an input" in user.click("export", save_as=tmp_path / "ours.nii.gz")
+    assert "it is an input" in user.click("exportFile", save_as=tmp_path / "ours.nii.gz")
 
     node.AddDefaultStorageNode(str(tmp_path / "tumour.seg.nrrd"))
     node.GetStorageNode().WriteData(node)
     assert read_labels(tmp_path / "tumour.seg.nrrd").on(expected.grid).same_voxels(expected)
     # The offered name has no suffix, so the dialog has not asked about the file that Slicer wrote.
-    assert "not Glioma's own" in user.click("export", save_as=tmp_path)
-    assert "Wrote" in user.click("export", save_as=tmp_path / "tumour.seg.nrrd")
+    assert "not Glioma's own" in user.click("exportFile", save_as=tmp_path)
+    assert "Wrote" in user.click("exportFile", save_as=tmp_path / "tumour.seg.nrrd")
 
     assert "refers to a DICOM series" in user.click("dicom")
     tag, entry = vtk.reference(""), slicer.vtkSlicerTerminologyEntry()
@@ -165,9 +160,10 @@ def test_dicom_exports_lie_on_their_series_and_say_truly_how_they_were_made(
     found = read_labels(tmp_path / "tumour.dcm")
     assert found.on(expected.grid).same_voxels(expected) and found.provenance.checked
 
-    user.ui.ctvSpinBox.value = 5
-    assert "Wrote" in user.click("rtstruct", save_as=tmp_path)
-    assert "This CTV is a proposal" in user.ui.exportLabel.text
+    assert "Wrote" in user.click("rtstruct", save_as=tmp_path / "parts.dcm")
+    assert "CTV" not in read_by_plastimatch(tmp_path / "parts.dcm", tmp_path / "flair", expected.grid)
+    written = user.panel.logic.exportRtstruct(node, tmp_path / "rtstruct.dcm", 5)
+    assert any("This CTV is a proposal" in str(warning) for warning in written.warnings)
     masks = read_by_plastimatch(tmp_path / "rtstruct.dcm", tmp_path / "flair", expected.grid)
     assert np.array_equal(masks["GTV"], expected.mask(Role.WHOLE))
     assert masks["CTV"][masks["GTV"]].all()

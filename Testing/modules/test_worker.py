@@ -32,7 +32,7 @@ def until(user, condition):
 
 
 FAULTS = {
-    "cancel": (lambda user, slicer: user.ui.applyButton.click(), "Cancelled"),
+    "cancel": (lambda user, slicer: user.ui.cancelButton.click(), "Cancelled"),
     "a killed worker": (lambda user, slicer: os.kill(user.worker, signal.SIGKILL), "The computation stopped"),
     "a deleted input": (lambda user, slicer: slicer.mrmlScene.RemoveNode(user.volumes["t2"]), "An input was deleted"),
     "a closed scene": (lambda user, slicer: slicer.mrmlScene.Clear(), None),
@@ -47,14 +47,14 @@ def test_a_fault_mid_run_leaves_no_result_no_worker_and_no_file(
     user.volumes = user.load(phantom_folder, "t2")
     user.open("GliomaSegment")
     user.ui.applyButton.click()
-    assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Cancel", True)
+    assert (user.ui.applyButton.enabled, user.ui.progressFrame.visible) == (False, True)
     until(user, lambda: user.ui.progressBar.value > 0)
     cause, message = FAULTS[fault]
     user.worker = worker_of(user.panel.job)
     cause(user, slicer)
     user.wait()
     assert user.ui.statusLabel.text.startswith(message) if message else user.ui.statusLabel.text == ""
-    assert (user.ui.applyButton.text, user.ui.progressBar.visible) == ("Apply", False)
+    assert not user.ui.progressFrame.visible
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == []
     if fault == "a deleted input":  # The job itself went well, so its worker waits for the next.
         slicer.mrmlScene.Clear()

@@ -20,6 +20,7 @@ from slicer_host import qt_modules
 
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
+    "Data": "vtkSlicerDataModuleLogic",
     "Volumes": "vtkSlicerVolumesLogic",
     "Terminologies": "vtkSlicerTerminologiesModuleLogic",
     "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
@@ -66,6 +67,10 @@ class SegmentEditor:
     def undo(self):
         with slicer.util.NodeModify(self.segmentationNode()):
             self._history.RestorePreviousState()
+
+    def redo(self):
+        with slicer.util.NodeModify(self.segmentationNode()):
+            self._history.RestoreNextState()
 
 
 class SliceControllers:
@@ -158,11 +163,13 @@ class Host:
             fileForInstance=lambda uid: str(self.dicom_files.get(uid, "")),
             fileValue=lambda file, tag: pydicom.dcmread(file)[tag.replace(",", "")].value,
         )
+        slicer.util.mainWindow = lambda: None
         slicer.util.moduleSelector = lambda: Recorder(self.calls, "selectModule")
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.logic,
             moduleManager=lambda: manager,
             layoutManager=lambda: self.views,
+            processEvents=lambda flags: None,
             testingEnabled=lambda: True,
             translate=lambda context, text: text,
             defaultScenePath=str(folder),
@@ -233,6 +240,21 @@ class Host:
         instances = {str(pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID): file for file in files}
         self.dicom_files |= instances
         volume.SetAttribute("DICOM.instanceUIDs", " ".join(instances))
+
+    def file_under(self, volumes, patient, day):
+        """As the DICOM module files volumes in the subject hierarchy."""
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        root, name = hierarchy.GetSceneItemID(), f"{patient} (ID-{patient})"
+        subject = hierarchy.GetItemChildWithName(root, name) or hierarchy.CreateSubjectItem(root, name)
+        hierarchy.SetItemAttribute(subject, "DICOM.PatientID", f"ID-{patient}")
+        study = hierarchy.CreateStudyItem(subject, f"Brain ({day})")
+        hierarchy.SetItemAttribute(study, "DICOM.StudyDate", day)
+        hierarchy.SetItemUID(study, "DICOM", pydicom.uid.generate_uid())
+        for volume in volumes:
+            if item := hierarchy.GetItemByDataNode(volume):
+                hierarchy.SetItemParent(item, study)
+            else:
+                hierarchy.CreateItem(study, volume)
 
     def save_and_reopen(self, path):
         assert slicer.mrmlScene.WriteToMRB(str(path))

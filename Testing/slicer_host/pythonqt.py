@@ -4,7 +4,7 @@ import inspect
 import sys
 
 import shiboken6
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from slicer_host import widgets
 from slicer_host.allowed import FILES, QT, SLICER
@@ -125,6 +125,8 @@ for _name, (_base, *_members) in (QT | SLICER).items():
         key: getattr(_parent, key) | set(names.split())
         for key, names in zip(("_properties", "_methods", "_signals"), _members, strict=True)
     }
-    _real = next(getattr(module, _name) for module in (widgets, *FILES, QtWidgets, QtCore) if hasattr(module, _name))
+    _real = next(
+        getattr(module, _name) for module in (widgets, *FILES, QtWidgets, QtGui, QtCore) if hasattr(module, _name)
+    )
     classes[_name] = type(_name, (_parent,), {**_sets, "_real": _real})
 classes["QProcess"].NotRunning = QtCore.QProcess.ProcessState.NotRunning

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-from PySide6 import QtCore, QtUiTools
+from PySide6 import QtCore, QtGui, QtUiTools
 
 from slicer_host.allowed import QT, SLICER
 from slicer_host.pythonqt import classes, wrap
@@ -107,6 +107,7 @@ def install(slicer):
         for name in names.split():
             setattr(module, name, classes.get(name) or type(name, (), {}))
     qt.QFile, qt.QUiLoader, qt.QIcon = _File, _Loader, Path
+    qt.QKeySequence = QtGui.QKeySequence
     qt.QSettings = lambda: SimpleNamespace(contains=lambda key: False)
     qt.QFileDialog = _SaveDialog
     qt.QUrl = SimpleNamespace(fromLocalFile=Path)

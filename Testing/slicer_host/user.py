@@ -11,7 +11,7 @@ from GliomaSlicerLib.segments import labelsOf, referenceGrid, segmentId
 from slicer_host.pythonqt import unwrap
 from slicer_host.qt_modules import desktop
 
-_fields = {}
+_fields, _entered = {}, []
 
 
 class User:
@@ -19,15 +19,20 @@ class User:
         self.host, self.desktop = host, desktop
 
     def open(self, module):
+        if _entered and _entered[0] is not slicer.util.getModuleWidget(module):
+            self.leave()
         self.panel = slicer.util.getModuleWidget(module)
+        _entered[:] = [self.panel]
         self.ui = self.panel.ui
         self.panel.parent.isEntered = True
         self.panel.enter()
         return self.panel
 
     def leave(self):
-        self.panel.parent.isEntered = False
-        self.panel.exit()
+        for panel in _entered:
+            panel.parent.isEntered = False
+            panel.exit()
+        _entered.clear()
 
     def load(self, folder, *contrasts):
         return {
@@ -39,10 +44,12 @@ class User:
         waitWhile(lambda: self.panel.job is not None or self.panel.settleTimer.active)
 
     def click(self, name, save_as=None):
-        button = getattr(self.ui, f"{name}Button")
-        assert button.enabled, self.ui.reasonLabel.text
+        """A button, or else the item of a menu."""
+        button = getattr(self.ui, f"{name}Button", None)
+        control = button or getattr(self.ui, f"{name}Action")
+        assert control.enabled, self.ui.reasonLabel.text
         desktop.save_as[:] = [save_as] if save_as else []
-        button.click()
+        control.click() if button else control.trigger()
         self.wait()
         return self.ui.statusLabel.text
 
@@ -51,6 +58,11 @@ class User:
         index = [box.itemText(index) for index in range(box.count())].index(text)
         box.setCurrentIndex(index)
         box.activated.emit(index)
+
+    def choose_result(self, node):
+        self.wait()
+        self.choose("result", node.GetName())
+        self.wait()
 
     def segment(self, folder, *contrasts):
         """As Apply does, but each study is computed once for all tests. `click("apply")` runs the real job."""
@@ -79,14 +91,15 @@ class User:
         QTest.keyClick(box, Qt.Key.Key_Return)
 
     def click_in_view(self, tool, ras):
-        """Arm a tool, and place its point as a slice view does."""
-        self.click(tool)
+        """Arm a tool, unless that is None, and place its point as a slice view does."""
+        if tool:
+            self.click(tool)
         placing = slicer.mrmlScene.GetNodeByID(self.host.logic.GetSelectionNode().GetActivePlaceNodeID())
         assert self.host.logic.GetInteractionNode().GetInteractionModeAsString() == "Place"
         placing.AddControlPointWorld(ras)
         waitWhile(lambda: slicer.mrmlScene.IsNodePresent(placing))
         self.wait()
-        return self.ui.clickLabel.text
+        return self.ui.statusLabel.text
 
     def pieces(self):
         box = unwrap(self.ui.piecesList)

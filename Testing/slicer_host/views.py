@@ -1,6 +1,7 @@
 """Slicer's real slice and 3D rendering, off screen."""
 
 import os
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -47,8 +48,8 @@ class _SliceView(_View):
         self.logic.SetMRMLApplicationLogic(host.logic)
         self.logic.SetMRMLScene(slicer.mrmlScene)
         self.node = self.logic.AddSliceNode(name)
-        self.node.SetDefaultOrientation(_SLICES[name])
-        self.node.SetOrientation(_SLICES[name])
+        self.node.SetDefaultOrientation(_SLICES.get(name, "Axial"))
+        self.node.SetOrientation(_SLICES.get(name, "Axial"))
         self.logic.ResizeSliceNode(SIDE, SIDE)
         managers = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
         super().__init__(host, self.node, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), managers)
@@ -73,6 +74,9 @@ class Views:
     def __init__(self, host):
         self._host, self.layout = host, slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self.slices = {name: _SliceView(host, name) for name in _SLICES}
+        self._node = slicer.vtkMRMLLayoutNode()
+        self._node.SetSingletonTag("vtkMRMLLayoutNode")
+        self._node = slicer.mrmlScene.AddNode(self._node)
         self._logics = vtk.vtkCollection()
         for view in self.slices.values():
             self._logics.AddItem(view.logic)
@@ -87,6 +91,16 @@ class Views:
 
     def setLayout(self, layout):
         self.layout = layout
+        for name in re.findall(r'singletontag="(Glioma\d)"', self._node.GetLayoutDescription(layout)):
+            if name not in self.slices:
+                self.slices[name] = _SliceView(self._host, name)
+                self._logics.AddItem(self.slices[name].logic)
+
+    def sliceWidget(self, name):
+        return SimpleNamespace(
+            sliceLogic=lambda: self.slices[name].logic,
+            sliceController=lambda: SimpleNamespace(viewLabel=SimpleNamespace),
+        )
 
     def mrmlSliceLogics(self):
         return self._logics

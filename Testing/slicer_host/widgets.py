@@ -1,7 +1,7 @@
 """The CTK and qMRML widgets that our panels use, rebuilt in PySide with the behaviour that matters to them."""
 
 import vtk
-from PySide6.QtCore import Property, Qt, Signal
+from PySide6.QtCore import Property, QObject, Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
@@ -84,6 +84,10 @@ class ctkPathLineEdit(QWidget):
         self._edit.textChanged.connect(self.currentPathChanged)
 
 
+class qMRMLSortFilterProxyModel(QObject):
+    hiddenNodeIDs = _stored("QStringList", "hiddenNodeIDs", [])
+
+
 class qMRMLNodeComboBox(QWidget):
     currentNodeChanged = Signal(object)
     nodeTypes = _stored("QStringList", "nodeTypes", [], "_update")
@@ -95,6 +99,7 @@ class qMRMLNodeComboBox(QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._scene = self._current = None
+        self._filter = qMRMLSortFilterProxyModel(self)
         self._box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self._box.setMinimumContentsLength(30)  # In Slicer it asks for the width of the longest name.
         _side_by_side(self, self._box)
@@ -115,10 +120,13 @@ class qMRMLNodeComboBox(QWidget):
 
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, leaving)
 
+    def sortFilterProxyModel(self):
+        return self._filter
+
     def _listed(self, node):
         if not (node and self._scene and self._scene.IsNodePresent(node)) or node.GetHideFromEditors():
             return False
-        return any(
+        return node.GetID() not in self._filter.hiddenNodeIDs and any(
             node.IsA(kind) if self.showChildNodeTypes else node.GetClassName() == kind for kind in self.nodeTypes
         )
 

@@ -66,7 +66,7 @@ def main(case):
     ui = panel.ui
     save("loaded")
     click(panel, ui.applyButton)
-    waitWhile(lambda: panel.location.timer.active or panel.location.job is not None)
+    waitWhile(lambda: panel.findings.timer.active or panel.location.job is not None)
     save("segment")
     click(panel, ui.nextPlaceButton)
     save("review")

@@ -1,6 +1,6 @@
 """A timeline of two visits, with a map of what grew and shrank, and a table of the change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import SimpleITK as sitk
@@ -108,13 +108,10 @@ class Comparison(FollowUp):
     @cached_property
     def changes(self) -> LabelMap:
         """What was kept, grew and shrank."""
-        earlier, later = self.visits[0].whole_labels(), self.later
-        grid = earlier.grid.including(later.cropped().grid) if later.values else earlier.grid
-        roles = CORE_ROLES if self._is_of_core else TUMOUR_ROLES
-        before, after = (labels.on(grid).mask(*roles) for labels in (earlier, later))
-        masks = {Role.KEPT: before & after, Role.GREW: after & ~before, Role.SHRANK: before & ~after}
-        made = Provenance(Origin.AUTOMATIC, f"Change between two visits, Glioma {__version__}")
-        return LabelMap.from_masks(grid, masks, made.warned(self.warnings))
+        changes = change_map(
+            self.visits[0].whole_labels(), self.later, CORE_ROLES if self._is_of_core else TUMOUR_ROLES
+        )
+        return replace(changes, provenance=changes.provenance.warned(self.warnings))
 
     def rows(self) -> Rows:
         """Each size at both visits with its change, and then the response. Categories wait until both are checked."""
@@ -154,6 +151,16 @@ class Comparison(FollowUp):
     def _more_sections(self) -> list[str]:
         picture = figure(change_picture(self.changes, self.backgrounds), "Both studies, and what grew and shrank")
         return [section(f"Change in the {self.region}", picture, table(self.rows()))]
+
+
+def change_map(earlier: LabelMap, later: LabelMap, roles: tuple[Role, ...]) -> LabelMap:
+    """What was kept, grew and shrank of these roles, between two maps in one space."""
+    grid = earlier.grid.including(later.cropped().grid) if later.values else earlier.grid
+    before, after = (labels.on(grid).mask(*roles) for labels in (earlier, later))
+    masks = {Role.KEPT: before & after, Role.GREW: after & ~before, Role.SHRANK: before & ~after}
+    return LabelMap.from_masks(
+        grid, masks, Provenance(Origin.AUTOMATIC, f"Change between two visits, Glioma {__version__}")
+    )
 
 
 def _size_category(verdict: Verdict) -> str:

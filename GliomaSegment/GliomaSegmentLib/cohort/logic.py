@@ -6,21 +6,17 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
-from GliomaLib.core.contrasts import CONTRASTS
-from GliomaLib.core.roles import Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.workflows.cohort.reviewing import Cohort, OpenCase, open_case, open_cohort
 from GliomaLib.workflows.cohort.rows import Status, is_checked, worst_first
 from GliomaSegmentLib.cohort.shownCase import ShownCase
-from GliomaSlicerLib import views
+from GliomaSegmentLib.inputs import InputsLogic
 from GliomaSlicerLib.blas import oneBlasThread
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
-from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.moduleLogic import ModuleLogic
 
 
-class CohortLogic(ModuleLogic):
+class CohortLogic(InputsLogic):
     """The batch's folder holds the state of a review, and the scene only the case at hand."""
 
     cohort: Cohort | None = None
@@ -58,12 +54,8 @@ class CohortLogic(ModuleLogic):
         def show(case: OpenCase) -> Node:
             self.closeCase()  # Again, for what was edited while the next case was read
             shown = self.shownCase = ShownCase(case)
-            parameters = self.getParameterNode()
-            for contrast in CONTRASTS:
-                setattr(parameters, contrast, shown.volumes.get(contrast))
-            parameters.brainMask, parameters.segmentation = shown.brainMask, shown.node
-            if not LiveTumour.of(shown.node):
-                views.lookInto(shown.node, case.labels.mask(*Role), case.labels.grid)
+            self.chooseResult(shown.node)
+            self.getParameterNode().brainMask = shown.brainMask
             self.saveCase()  # The table may lag behind a map that was changed elsewhere.
             return shown.node
 

@@ -21,9 +21,9 @@ _AUTOSAVE_MS = 2000  # After the last edit
 class CohortSection(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
-        ui, self.logic = panel.loadSection("Cohort"), panel.logic
-        # At the top, or each case would take scrolling between the tools and "Checked, next".
-        panel.layout.insertWidget(0, panel.loadSection("CohortBar").cohortBar)
+        ui, self.logic = panel.loadSection("Cohort", panel.ui.cohortPage), panel.logic
+        # Above the tabs, so that it stays in sight beside the tools.
+        panel.loadSection("CohortBar", ui.barFrame)
         self._listed: Results | None = None
         self._problem = ""
         self.autosaveTimer = qt.QTimer()
@@ -70,7 +70,10 @@ class CohortSection(Section):
         self.open(self.logic.caseNames[self.panel.ui.casesList.currentRow])
 
     def open(self, name: str) -> None:
-        self.panel.run(self.logic.openCaseTask(name))
+        self.panel.run(self.logic.openCaseTask(name), self._showTools)
+
+    def _showTools(self, result: object) -> None:
+        self.panel.ui.tabs.setCurrentWidget(self.panel.ui.segmentTab)
 
     def settled(self) -> None:
         if self.logic.shownCase and self.logic.shownCase.hasChanges():
@@ -90,12 +93,13 @@ class CohortSection(Section):
             self.refresh()
 
     def sceneClosing(self) -> None:
-        self.logic.shownCase = None
+        self.logic.cohort = self.logic.shownCase = None
 
     def refresh(self) -> None:
         ui, cohort, shown, idle = self.panel.ui, self.logic.cohort, self.logic.shownCase, not self.panel.job
         ui.openCohortButton.enabled = ui.casesList.enabled = idle
-        ui.cohortBar.visible = ui.cohortFrame.visible = cohort is not None
+        ui.cohortFrame.visible = ui.caseFrame.visible = cohort is not None
+        ui.barFrame.visible = cohort is not None or bool(self._problem)
         showText(ui.cohortProblemLabel, self._problem and f"<b>⚠</b> {html.escape(self._problem)}")
         if cohort is None:
             return
@@ -106,9 +110,13 @@ class CohortSection(Section):
                 cases.currentRow = self.logic.caseNames.index(shown.name) if shown else -1
         ui.previousCaseButton.enabled = idle and bool(shown and self.logic.neighbouringCase(-1))
         ui.nextCaseButton.enabled = idle and bool(self.logic.neighbouringCase(1))
-        ui.acceptCaseButton.enabled = ui.saveCaseButton.enabled = idle and shown is not None
-        showText(ui.casePositionLabel, self._position(shown.name) if shown else "")
-        showText(ui.caseLabel, self._description(shown.name) if shown else "")
+        ui.saveCaseButton.enabled = idle and shown is not None
+        isCurrent = shown is not None and shown.isOfThisCase(self.panel.result())
+        ui.acceptCaseButton.enabled = idle and isCurrent
+        showText(
+            ui.casePositionLabel, self._position(shown.name) if isCurrent else _("No case of the batch is on show.")
+        )
+        showText(ui.caseLabel, self._description(shown.name) if isCurrent else "")
 
     def _list(self, results: Results) -> None:
         self._listed, ui, rows = results, self.panel.ui, {row["case"]: row for row in results.rows}

@@ -13,12 +13,15 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.workflows.cohort.cases import PICTURES, file_stem
 from GliomaLib.workflows.cohort.reviewing import OpenCase
 from GliomaSlicerLib import records
-from GliomaSlicerLib.diameterLines import corrections, linesOf
+from GliomaSlicerLib.diameterLines import corrections
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.liveTumour import LiveTumour
+from GliomaSlicerLib.helperNodes import helpersOf
+from GliomaSlicerLib.liveTumour import LiveTumour, resultName
+from GliomaSlicerLib.sceneStudy import newStudy, stamp
 from GliomaSlicerLib.segments import addLabels, labelsOf, referenceGrid, roleSegment, writeMask
 from GliomaSlicerLib.signatures import signature
-from GliomaSlicerLib.studies import referenceScan, sourceVolume, tumourLabels
+from GliomaSlicerLib.studies import referenceScan, tumourLabels
+from GliomaSlicerLib.studyMembers import sourceVolume
 from GliomaSlicerLib.volumes import LABELMAP, addVolume
 
 
@@ -31,17 +34,18 @@ class ShownCase:
             contrast: addVolume(f"{self.name} {contrast.upper()}", image, derived=False)
             for contrast, image in case.scans.images.items()
         }
+        stamp(self.volumes.values(), newStudy(self.name))
         mask = case.scans.brain_mask
         self.brainMask = None if mask is None else addVolume(f"{self.name} brain mask", mask >= 0.5, LABELMAP)
         self.node = self._addSegmentation()
-        records.setChecked(self.node, case.labels.provenance.checked)
+        records.keepCheck(self.node, case.labels.provenance)
         self._saved = self._state()
         self._rescued = Path(case.files.out.path, PICTURES, f"{file_stem(self.name)}-{int(time.time())}.seg.nrrd")
 
     def _addSegmentation(self) -> Node:
         case, reference = self.case, referenceScan(self.volumes)
         if case.field is None or case.aligned is None:
-            node = addLabels(f"Tumour on {reference.GetName()}", case.labels, reference)
+            node = addLabels(resultName(reference, case.labels.provenance.method), case.labels, reference)
             node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), reference.GetID())
             records.keepProvenance(node, case.labels.provenance)
             return node
@@ -88,16 +92,10 @@ class ShownCase:
         results = [node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if self.isOfThisCase(node)]
         if self.hasChanges() or any(node is not self.node or corrections(node) for node in results):
             return
-        owned = [each for node in results for each in (node, *linesOf(node), *_ownNodes(node))]
+        owned = [each for node in results for each in (node, *helpersOf(node))]
         for node in (*owned, *self.volumes.values(), self.brainMask):
             if node is not None and scene.IsNodePresent(node):
                 scene.RemoveNode(node)
-
-
-def _ownNodes(node: Node) -> list[Node]:
-    """The volumes and tables that Glioma keeps with a segmentation."""
-    roles = (node.GetNthNodeReferenceRole(index) for index in range(node.GetNumberOfNodeReferenceRoles()))
-    return [node.GetNodeReference(role) for role in roles if role.startswith("Glioma.")]
 
 
 def _paintOver(node: Node, labels: LabelMap) -> None:

@@ -35,8 +35,10 @@ class FollowUpLogic(TimelineLogic):
             (comparison, remade), earlier, later = result, first, second
             if "earlier" in remade:
                 earlier = self.getParameterNode().earlierSegmentation = adopt(first, remade["earlier"])
+                self.chooseResult(earlier)
             if "later" in remade:
-                later = self.getParameterNode().segmentation = adopt(second, remade["later"])
+                later = adopt(second, remade["later"])
+            self.chooseResult(later)
             changes = addLabels(
                 _("Change in the {region}").format(region=comparison.region), comparison.changes, earlier
             )

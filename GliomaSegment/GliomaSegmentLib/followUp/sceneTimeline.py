@@ -11,6 +11,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.core.grids import Grid
+from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.provenance import Caveat
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.measures.response.course import Course
@@ -19,9 +20,9 @@ from GliomaLib.reporting.follow_up.rows import line_rows
 from GliomaLib.reporting.follow_up.summary import summary
 from GliomaSegmentLib.followUp.chart import addChart, chartNodes, markDay
 from GliomaSegmentLib.followUp.visitNodes import references
-from GliomaSlicerLib import records, views
+from GliomaSlicerLib import layouts, panes, records, views
 from GliomaSlicerLib.geometry import DERIVED, Node
-from GliomaSlicerLib.volumes import setVoxels
+from GliomaSlicerLib.volumes import addVolume, backgrounds, imageOf, setVoxels
 from GliomaSlicerLib.worker.followWork import Followed, Frame
 
 _STATE, _VISITS, _CHART, _COLOURS = "Glioma.Timeline", "Glioma.Visit", "Glioma.Chart", "Glioma.Colours"
@@ -30,7 +31,6 @@ _ROLES = (*TUMOUR_ROLES, Role.CAVITY)  # In the order of the frames' label value
 _LABELS = "segments"
 _WHITE_PERCENTILE = 99.9  # Of the brain, at the visit where that is brightest
 _VISITS_A_SECOND = 1.5
-_LAYOUTS = slicer.vtkMRMLLayoutNode
 
 
 class SceneTimeline:
@@ -172,9 +172,9 @@ class SceneTimeline:
     def show(self) -> None:
         """Put the visits into the slice views, beside the chart. The other scan lies over them, to be faded in."""
         scan, other = map(self._proxy, self.state["scans"])
-        if layouts := slicer.app.layoutManager():
+        if slicer.app.layoutManager():
             views.showScan(None)
-            layouts.setLayout(_LAYOUTS.SlicerLayoutFourUpPlotView)
+            layouts.borrow(layouts.WITH_PLOT)
             slicer.util.setSliceViewerLayers(scan, other, self._proxy(_LABELS), 0, labelOpacity=1, fit=True)
             slicer.modules.sequences.showSequenceBrowser(self.browser)
         for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
@@ -184,16 +184,43 @@ class SceneTimeline:
         if self.state["focus"]:
             views.jumpTo(self.state["focus"])
 
-    def remove(self) -> None:
-        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode") if self.isOnShow() else ():
-            view.SetUseLabelOutline(False)
+    def shownScan(self) -> str:
+        """Either "T1C" or "FLAIR"."""
+        first, second = self.state["scans"]
+        return str(second if self._proxy(second) in backgrounds() else first)
+
+    def showOtherScan(self) -> None:
+        now = self.shownScan()
+        (other,) = set(self.state["scans"]) - {now}
+        panes.end()
+        slicer.util.setSliceViewerLayers(self._proxy(other), self._proxy(now), foregroundOpacity=0)
+
+    def _frame(self, name: str, index: int) -> sitk.Image:
+        return imageOf(self.browser.GetNodeReference(f"Glioma.{name}").GetNthDataNode(index), name)
+
+    def labels(self, index: int) -> LabelMap:
+        """A visit's, in the space of the first."""
+        return LabelMap(self._frame(_LABELS, index), dict(enumerate(_ROLES, 1)))
+
+    def addScan(self, name: str, index: int) -> Node:
+        """A visit's "T1C" or "FLAIR" as a volume of its own, in the timeline's window."""
+        volume, display = addVolume(f"{_('Visit')} {index + 1} {name}", self._frame(name, index)), self._display(name)
+        volume.GetDisplayNode().SetAutoWindowLevel(False)
+        volume.GetDisplayNode().SetWindowLevel(display.GetWindow(), display.GetLevel())
+        return volume
+
+    def helpers(self) -> list[Node]:
+        """All of its nodes but the browser."""
         names = (*self.state["scans"], _LABELS)
         nodes = [*map(self._proxy, names), *(self.browser.GetNodeReference(f"Glioma.{name}") for name in names)]
         nodes += [self.browser.GetNodeReference(_COLOURS), *(chartNodes(self.chart) if self.chart else ())]
-        for node in filter(None, (self.browser, *nodes)):  # The browser first, or it would make new proxies.
+        return list(filter(None, nodes))
+
+    def remove(self) -> None:
+        if self.isOnShow():
+            views.putAway()
+        for node in (self.browser, *self.helpers()):  # The browser first, or it would make new proxies.
             slicer.mrmlScene.RemoveNode(node)
-        if (layouts := slicer.app.layoutManager()) and layouts.layout == _LAYOUTS.SlicerLayoutFourUpPlotView:
-            layouts.setLayout(_LAYOUTS.SlicerLayoutFourUpView)
 
 
 def _words(course: Course) -> dict[str, Any]:

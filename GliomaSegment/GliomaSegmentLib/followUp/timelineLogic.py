@@ -1,11 +1,13 @@
 """The part of GliomaSegment's logic that follows a patient over any number of visits."""
 
 import datetime
+import json
 import re
 from functools import partial
 from operator import itemgetter
 from typing import get_args
 
+import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.core.history import Diagnosis, EventKind, History, parse_diagnosis
@@ -22,15 +24,19 @@ from GliomaSegmentLib.followUp import visitNodes
 from GliomaSegmentLib.followUp.keptWork import keepEntries, keptEntries
 from GliomaSegmentLib.followUp.sceneTimeline import SceneTimeline
 from GliomaSegmentLib.followUp.visitNodes import Reading, VisitFacts, factsOf, readingOf
-from GliomaSlicerLib import views
+from GliomaSegmentLib.inputs import InputsLogic
+from GliomaSlicerLib import currentStudy, views
 from GliomaSlicerLib.diameterLines import correctionsText
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
-from GliomaSlicerLib.moduleLogic import ModuleLogic
+from GliomaSlicerLib.sceneStudy import SceneStudy
 from GliomaSlicerLib.signatures import signature
 from GliomaSlicerLib.studies import examOf, scanVolumes, shownScan
+from GliomaSlicerLib.studyMembers import scansOf, setDate, studyOf
 from GliomaSlicerLib.worker import followWork
 
+_HISTORY = "Glioma.History"  # On the visits of a timeline that has made way for another
+_HISTORY_PARAMETERS = ("surgeryDates", "radiotherapyDates", "otherEvents", "diagnosis")
 _TIMELINE, _OUT_OF_DATE = "Glioma.Timeline", "Glioma.TimelineOutOfDate"
 
 
@@ -50,7 +56,7 @@ def _datedMentions(entry: str) -> list[tuple[datetime.date, Mention]]:
     return [(day, mention) for mention in cell.mentions]
 
 
-class TimelineLogic(ModuleLogic):
+class TimelineLogic(InputsLogic):
     """A scene has one timeline. Its history is in the parameter node: `diagnosis`, `surgeryDates`,
     `radiotherapyDates`, and `otherEvents` such as "2024-09-02 bevacizumab start; 2025-01-07 bevacizumab end".
     """
@@ -73,7 +79,7 @@ class TimelineLogic(ModuleLogic):
         node : vtkMRMLSegmentationNode
             A result of `segment`, or a segmentation whose source volume has its contrast in its name.
         date : datetime.date or str
-            By default the scans' DICOM date.
+            By default the study's.
         steroids : float or str
             Milligrams of dexamethasone a day; or "none", "less", "same" or "more".
         clinical : {"better", "stable", "worse"}, optional
@@ -89,10 +95,58 @@ class TimelineLogic(ModuleLogic):
         parse_steroids(str(steroids))
         day = parse_date(str(date)) if str(date).strip() else examOf(node).day
         visitNodes.setFacts(node, VisitFacts(day.isoformat() if day else "", str(steroids).strip(), clinical))
+        if day and (study := studyOf(node)):
+            setDate(study, day.isoformat())
+        if not self.visits() and node.GetAttribute(_HISTORY):
+            for name, text in json.loads(node.GetAttribute(_HISTORY)).items():
+                setattr(self.getParameterNode(), name, text)
         visitNodes.setVisits(self._owner, dict.fromkeys([*self.visits(), node]))
+
+    def visitOf(self, study: SceneStudy | None) -> Node:
+        """The segmentation that stands for a study on the timeline, if one does."""
+        return next((visit for visit in self.visits() if studyOf(visit) == study), None)
+
+    def addResultAsVisit(self, node: Node) -> None:
+        """In place of any other result of its study, and with all that was said about that visit."""
+        if old := self.visitOf(studyOf(node)):
+            visitNodes.setFacts(node, factsOf(old))
+            visitNodes.setReading(node, readingOf(old))
+        facts = factsOf(node)
+        self.addVisit(node, facts.date, facts.steroids, facts.clinical)
+        if old and old is not node:
+            self.removeVisit(old)
+
+    def isOfAnotherPatient(self, study: SceneStudy | None) -> bool:
+        """Than the timeline's, by DICOM or the folders. Where those do not tell, Follow compares the heads."""
+        patients = {own.patient for own in map(studyOf, self.visits()) if own} - {""}
+        return bool(study and study.patient and patients) and study is not None and study.patient not in patients
+
+    def addSegmentedVisits(self) -> bool:
+        """Add the current patient's studies. True if one of them, which is then the current, needs Apply first."""
+        patient = current.patient if (current := self.study()) else None
+        for study in self.studies():
+            if study.patient == patient and scansOf(study) and not self.visitOf(study):
+                if (result := currentStudy.resultOf(study)) is None:
+                    self.chooseStudy(study)
+                    return True
+                self.addResultAsVisit(result)
+        return False
+
+    def clearVisits(self) -> None:
+        """Make way for another patient. The history stays with the visits, and comes back with any of them."""
+        parameters = self.getParameterNode()
+        history = {name: getattr(parameters, name) for name in _HISTORY_PARAMETERS}
+        for visit in self.visits():
+            visit.SetAttribute(_HISTORY, json.dumps(history))
+        with slicer.util.NodeModify(self._owner):
+            visitNodes.setVisits(self._owner, [])
+            for name in _HISTORY_PARAMETERS:
+                setattr(parameters, name, "")
 
     def removeVisit(self, node: Node) -> None:
         """Take a segmentation off the timeline. It stays in the scene."""
+        if self.visits() == [node]:
+            self.clearVisits()
         visitNodes.setVisits(self._owner, [visit for visit in self.visits() if visit is not node])
 
     def visitFacts(self, node: Node) -> VisitFacts:
@@ -141,7 +195,7 @@ class TimelineLogic(ModuleLogic):
         """What keeps `follow` from running, or nothing."""
         dates = [factsOf(node).date for node in self.visits()]
         if not dates:
-            return _("Apply on each study, and add each result as a visit.")
+            return _("Load the patient's studies, and click Add all.")
         if not all(dates):
             return _("Give each visit its date.")
         if len(set(dates)) < len(dates):
@@ -181,14 +235,16 @@ class TimelineLogic(ModuleLogic):
             keepEntries(self._owner, followed.store)
             remade = [followed.remade.get(visit.label) for visit in inputs]
             now = [visitNodes.adopt(node, made) if made else node for node, made in zip(nodes, remade, strict=True)]
-            if (result := self.getParameterNode().segmentation) in nodes:
-                self.getParameterNode().segmentation = now[nodes.index(result)]
             self._removeTimeline()
             visitNodes.setVisits(self._owner, now)
             timeline = SceneTimeline.add(followed, now, self._signature())
             self._owner.RemoveAttribute(_OUT_OF_DATE)
             self._owner.SetNodeReferenceID(_TIMELINE, timeline.browser.GetID())
-            timeline.show()
+            with slicer.util.NodeModify(currentStudy.node()):
+                for node in now:
+                    currentStudy.chooseResult(node)
+                self.followStudy()
+                timeline.show()
             return timeline
 
         return Task(partial(followWork.follow, inputs, self._history(), keptEntries(self._owner)), show, nodes)

@@ -1,4 +1,4 @@
-"""The panel's section for a timeline of visits."""
+"""The Follow-up tab. The visit that is chosen in it is always that of the current study."""
 
 import html
 from collections.abc import Callable
@@ -8,16 +8,18 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from GliomaLib.core.history import Diagnosis
-from GliomaLib.errors import GliomaError
 from GliomaLib.measures.response.wording import capitalized
 from GliomaLib.reporting.follow_up.warnings import split_by_action
 from GliomaLib.workflows.follow_up.cells import OVERRIDES
+from GliomaSegmentLib.followUp import sideBySide
 from GliomaSegmentLib.followUp.sceneTimeline import SceneTimeline
 from GliomaSegmentLib.followUp.visitNodes import Reading
+from GliomaSlicerLib import currentStudy, panes
 from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.job import Job
+from GliomaSlicerLib.helperNodes import hideFromData
 from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.studyMembers import scansOf, setDate, studyOf
 
 _CLINICAL = (None, "better", "stable", "worse")
 _OVERRIDES = ("", *OVERRIDES)
@@ -27,15 +29,13 @@ _DIAGNOSES = ("", *Diagnosis)
 class TimelineSection(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
-        self.ui = ui = panel.loadSection("Timeline")
+        self.ui = ui = panel.loadSection("Timeline", panel.ui.followUpPage)
         self.logic = panel.logic
-        self._selected: Node = None
         self._browser: Node = None
+        self._scrolledTo = -1
         self._rows: list[str] = []
         self._words: dict[str, Any] = {}
         self._texts: dict[str, tuple[Node, str]] = {}  # What each edit was last given, and for which visit
-        self._problem = ""
-        self._job: Job | None = None  # The last one, if it was this section's
         ui.clinicalComboBox.addItems([_("Not supplied"), _("Better"), _("Stable"), _("Worse")])
         ui.overrideComboBox.addItems([_("Glioma's"), *map(capitalized, OVERRIDES)])
         ui.diagnosisComboBox.addItems([_("Not stated"), *(capitalized(each.words) for each in Diagnosis)])
@@ -49,47 +49,98 @@ class TimelineSection(Section):
             edit.connect("editingFinished()", self.storeFacts)
         for edit in (ui.surgeryEdit, ui.radiotherapyEdit, ui.otherEventsEdit):
             edit.connect("editingFinished()", self.storeHistory)
-        ui.visitCheckedCheckBox.connect("clicked()", self.onChecked)
-        self._onClick(ui.addVisitButton, self.add)
+        ui.tabs.connect("currentChanged(int)", lambda index: self._onTab())
+        self._onClick(ui.addVisitButton, lambda: self.logic.addResultAsVisit(panel.result()))
+        self._onClick(ui.addAllButton, self.addAll)
         self._onClick(ui.removeVisitButton, lambda: self.logic.removeVisit(self._selected))
-        self._onClick(ui.reviewVisitButton, self.review)
+        self._onClick(ui.newTimelineButton, self.logic.clearVisits)
         self._onClick(ui.followButton, self.follow)
-        self._onClick(ui.timelineReportButton, self.report)
+        self._onClick(ui.visitsSideBySideButton, self.toggleSideBySide)
+
+    @property
+    def isOpen(self) -> bool:
+        return bool(self.ui.tabs.currentIndex == self.ui.tabs.indexOf(self.ui.followUpTab))
+
+    @property
+    def _selected(self) -> Node:
+        result = self.panel.result()
+        return result if result in self.logic.visits() else self.logic.visitOf(currentStudy.study())
+
+    def ofThisStudy(self) -> SceneTimeline | None:
+        """The timeline, if the chosen result is one of its visits."""
+        timeline, visits = self.logic.lastTimeline(), self.logic.visits()
+        return timeline if timeline and timeline.visits == visits and self.panel.result() in visits else None
 
     def _onClick(self, button: object, action: Callable[[], None]) -> None:
         self.panel.onClick(button, partial(self._do, action))
 
     def _do(self, action: Callable[[], None]) -> None:
-        """A problem is shown here, beside the control that it is about."""
         if not self.panel.parameters:
             return
-        self._problem, self._job = "", None
-        try:
+        if not self.panel.job:
+            self.panel.say("")
+        with self.panel.reportingErrors():
             action()
-        except GliomaError as error:
-            self._problem = self.panel.explained(error)
         self.settled()
         self.panel.refresh()
 
-    def add(self) -> None:
-        node = self.panel.parameters.segmentation
-        self.logic.addVisit(node)
-        self._selected = node
-
-    def review(self) -> None:
-        self.panel.parameters.segmentation = self._selected
-        self.logic.show(self._selected)
+    def addAll(self) -> None:
+        if self.logic.addSegmentedVisits():
+            self.panel.run(self.logic.segmentTask(), lambda live: self.addAll())
 
     def follow(self) -> None:
         if timeline := self.logic.timeline():
+            self.logic.chooseResult(self._selected)
             timeline.show()
         else:
-            self.panel.run(self.logic.followTask(), self._selectShown)
-            self._job = self.panel.job
+            self.panel.run(self.logic.followTask(), lambda timeline: self.panel.updateViews())
 
     def report(self) -> None:
         self.panel.saveReport("glioma-follow-up", self.logic.timelineReportTask)
-        self._job = self.panel.job
+
+    def _onTab(self) -> None:
+        """The timeline is in the space of its first visit. Corrections are made on the study's own scans."""
+        if self.panel.parameters:
+            timeline = self.logic.lastTimeline()
+            if self.isOpen:
+                self.panel.updateViews()
+            elif timeline and timeline.isOnShow():
+                self.panel.showInViews()
+            self.panel.refresh()
+
+    def takeOverViews(self) -> bool:
+        timeline = self.ofThisStudy()
+        if not (timeline and (self.isOpen or timeline.isOnShow())):
+            return False
+        with silently(self.ui.tabs) as tabs:
+            tabs.setCurrentWidget(self.ui.followUpTab)
+        self._scrolledTo = timeline.visits.index(self.panel.result())
+        timeline.showVisit(self._scrolledTo)
+        if not timeline.isOnShow():
+            timeline.show()
+        elif panes.purpose() == sideBySide.PURPOSE:
+            self._showPair(timeline)
+        return True
+
+    def showNextScan(self) -> bool:
+        if not ((timeline := self.ofThisStudy()) and timeline.isOnShow()):
+            return False
+        isPaired = panes.purpose() == sideBySide.PURPOSE
+        panes.end()
+        timeline.showOtherScan()
+        if isPaired:
+            self._showPair(timeline)
+        self.panel.say(_("Showing {scan}.").format(scan=timeline.shownScan()))
+        return True
+
+    def toggleSideBySide(self) -> None:
+        if panes.purpose() == sideBySide.PURPOSE:
+            panes.end()
+        elif self.takeOverViews() and (timeline := self.ofThisStudy()):
+            self._showPair(timeline)
+
+    def _showPair(self, timeline: SceneTimeline) -> None:
+        showText(self.ui.changeLabel, sideBySide.show(timeline))
 
     def storeFacts(self) -> None:
         if self._selected:
@@ -112,26 +163,17 @@ class TimelineSection(Section):
 
         self._do(store)
 
-    def onChecked(self) -> None:
-        self.logic.setChecked(self._selected, self.ui.visitCheckedCheckBox.checked)
-        self.panel.refresh()
-
     def onRow(self, row: int) -> None:
         if row >= 0:
-            self._selected = self.logic.visits()[row]
-            if timeline := self.logic.lastTimeline():
-                timeline.showVisit(row)
-            self._showSelected()
+            self.logic.chooseResult(self.logic.visits()[row])
 
     def _onScrolled(self, caller: Node, event: str) -> None:
         timeline = self.logic.lastTimeline() if self.panel.parameters else None
-        if timeline and timeline.visits[timeline.shownVisit :][:1] != [self._selected]:
+        if timeline and timeline.shownVisit != self._scrolledTo:
+            self._scrolledTo = timeline.shownVisit
             timeline.markShownVisit()
-            self._selectShown(timeline)
-
-    def _selectShown(self, timeline: SceneTimeline) -> None:
-        self._selected = next(iter(timeline.visits[timeline.shownVisit :]), None)
-        self._showSelected()
+            for visit in timeline.visits[self._scrolledTo :][:1]:
+                self.logic.chooseResult(visit)
 
     def settled(self) -> None:
         timeline = self.logic.timeline()
@@ -139,49 +181,60 @@ class TimelineSection(Section):
             self.panel.removeObservers(self._onScrolled)
             self._browser = browser
             if timeline:
+                self._scrolledTo = timeline.shownVisit
                 self.panel.addObserver(browser, "ModifiedEvent", self._onScrolled)
-                self._selectShown(timeline)
+                hideFromData(timeline.helpers())
+        for visit in self.logic.visits():  # Scenes of release 0.2.0 have the date only with the visit.
+            if (study := studyOf(visit)) and not study.date and (date := self.logic.visitFacts(visit).date):
+                setDate(study, date)
 
     def sceneClosing(self) -> None:
         self.panel.removeObservers(self._onScrolled)
-        self._selected = self._browser = self._job = None
-        self._texts, self._words, self._problem = {}, {}, ""
+        self._browser, self._texts, self._words = None, {}, {}
+        with silently(self.ui.tabs) as tabs:
+            tabs.setCurrentWidget(self.ui.segmentTab)
 
     def refresh(self) -> None:
-        ui, visits, timeline = self.ui, self.logic.visits(), self.logic.lastTimeline()
-        if timeline and timeline.visits != visits:  # It goes as soon as the scene has settled.
-            timeline = None
-        if self._selected not in visits:
-            self._selected = visits[-1] if visits else None
+        ui, timeline, parameters = self.ui, self.ofThisStudy(), self.panel.parameters
+        isForeign, isOnIt = self.logic.isOfAnotherPatient(currentStudy.study()), self._selected is not None
+        visits = [] if isForeign else self.logic.visits()
         self._words = timeline.words() if timeline else {}
         self._showVisits(visits, [each["response"] for each in self._words.get("responses", ())])
         self._showSelected()
+        self._showText("surgeryEdit", parameters.surgeryDates)
+        self._showText("radiotherapyEdit", parameters.radiotherapyDates)
+        self._showText("otherEventsEdit", parameters.otherEvents)
+        ui.diagnosisComboBox.currentIndex = (
+            _DIAGNOSES.index(parameters.diagnosis) if parameters.diagnosis in _DIAGNOSES else 0
+        )
 
-        result, reason, idle = self.panel.parameters.segmentation, self.logic.whyNotFollow(), not self.panel.job
-        self._showText("surgeryEdit", self.panel.parameters.surgeryDates)
-        self._showText("radiotherapyEdit", self.panel.parameters.radiotherapyDates)
-        self._showText("otherEventsEdit", self.panel.parameters.otherEvents)
-        diagnosis = self.panel.parameters.diagnosis
-        ui.diagnosisComboBox.currentIndex = _DIAGNOSES.index(diagnosis) if diagnosis in _DIAGNOSES else 0
-        ui.addVisitButton.enabled = result is not None and result not in visits
-        ui.followButton.text = _("Show timeline") if timeline else _("Follow")
-        ui.followButton.enabled = idle and not reason
-        ui.timelineReportButton.enabled = idle and timeline is not None
-        showText(ui.timelineReasonLabel, self._problem or reason or self._status())
+        result, idle = self.panel.result(), not self.panel.job
+        ui.visitsList.visible = bool(visits)
+        ui.visitSection.visible = ui.historySection.visible = ui.removeVisitButton.visible = isOnIt
+        ui.newTimelineButton.visible = bool(self.logic.visits()) and not isOnIt
+        ui.addVisitButton.text = _("Use this result") if isOnIt and result not in visits else _("Add this study")
+        ui.addVisitButton.enabled = idle and not isForeign and result is not None and result not in visits
+        ui.addAllButton.enabled = idle and not isForeign and bool(scansOf(currentStudy.study()))
+        ui.followButton.enabled = idle and isOnIt and not self.logic.whyNotFollow()
+        ui.visitsSideBySideButton.enabled = timeline is not None and len(visits) > 1
+        ui.visitsSideBySideButton.checked = ui.changeLabel.visible = panes.purpose() == sideBySide.PURPOSE
+        showText(ui.timelineReasonLabel, self._hint(isForeign))
         toActOn = split_by_action(timeline.warnings if timeline else (), all(map(self.logic.isChecked, visits)))[0]
         showWarnings(ui.timelineWarningLabel, toActOn)
         key = [([channel / 255 for channel in role.colour], role.title) for role in timeline.roles] if timeline else []
         showText(ui.timelineKeyLabel, colourKey(key))
 
-    def _status(self) -> str:
-        """With the outcome of this section's job, since the panel's own status line may be scrolled out of view."""
-        if self.panel.job not in (None, self._job):
-            self._job = None
-        if self._job and self.panel.job:
-            return _("Working…")
-        if self._job and self.ui.statusLabel.text:
-            return str(self.ui.statusLabel.text)
-        return _("Out of date: something has changed. Click Follow again.") if self.logic.isOutOfDate() else ""
+    def _hint(self, isForeign: bool) -> str:
+        if isForeign:
+            return str(_("The timeline is another patient's. New timeline sets it aside."))
+        if self.logic.visits() and self._selected is None:
+            return str(_("This study is not on the timeline. If it is another patient's, start a new one."))
+        if self._selected not in (None, self.panel.result()):
+            return str(_("The timeline has another result of this study: {name}.")).format(
+                name=self._selected.GetName()
+            )
+        outOfDate = _("Out of date: something has changed. Click Follow again.") if self.logic.isOutOfDate() else ""
+        return str(self.logic.whyNotFollow() or outOfDate)
 
     def _showVisits(self, visits: list[Node], responses: list[str]) -> None:
         rows = [
@@ -201,8 +254,6 @@ class TimelineSection(Section):
         with silently(ui.visitsList) as box:
             box.currentRow = row
         showText(ui.conclusionLabel, self._conclusion(row) if self._words else "")
-        for control in (ui.visitFrame, ui.removeVisitButton, ui.reviewVisitButton):
-            control.enabled = node is not None
         facts = self.logic.visitFacts(node) if node else None
         self._showText("visitDateEdit", facts.date if facts else "", node)
         self._showText("steroidsEdit", facts.steroids if facts else "", node)
@@ -212,7 +263,8 @@ class TimelineSection(Section):
         ui.overrideReasonEdit.enabled = bool(reading.override)
         self._showText("overrideReasonEdit", reading.reason, node)
         self._showText("targetsEdit", reading.targets, node)
-        ui.visitCheckedCheckBox.checked = self.logic.isChecked(node)
+        if node and not self.logic.visitFacts(node).date:
+            ui.visitSection.collapsed = False
 
     def _showText(self, name: str, text: str, visit: Node = None) -> None:
         """Only when it has changed, so that what the user is typing stays."""

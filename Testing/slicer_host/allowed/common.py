@@ -3,14 +3,19 @@
 # Class: (base, properties, methods, signals)
 QT = {
     "QObject": (None, "objectName", "blockSignals children property isWidgetType findChild findChildren", ""),
-    "QWidget": ("QObject", "enabled visible toolTip minimumWidth", "layout setLayout show", ""),
+    "QWidget": ("QObject", "enabled visible toolTip minimumWidth styleSheet", "layout setLayout show addAction", ""),
     "QLayout": ("QObject", "", "addWidget", ""),
     "QVBoxLayout": ("QLayout", "", "", ""),
     "QLabel": ("QWidget", "text", "", ""),
-    "QLineEdit": ("QWidget", "text", "", ""),
+    "QLineEdit": ("QWidget", "text placeholderText", "", "editingFinished()"),
     "QProgressBar": ("QWidget", "value", "", ""),
     "QAbstractButton": ("QWidget", "text checked", "click", "clicked() toggled(bool)"),
     "QPushButton": ("QAbstractButton", "", "", ""),
+    "QToolButton": ("QAbstractButton", "", "setMenu", ""),
+    "QMenu": ("QWidget", "", "", ""),
+    "QAction": ("QObject", "text enabled checkable checked", "setShortcut trigger", "triggered()"),
+    "QTabWidget": ("QWidget", "currentIndex", "indexOf setCurrentWidget", "currentChanged(int)"),
+    "QScrollArea": ("QWidget", "", "", ""),
     "QCheckBox": ("QAbstractButton", "", "", "stateChanged(int)"),
     "QComboBox": (
         "QWidget",
@@ -34,7 +39,7 @@ QT = {
 
 SLICER = {
     "qSlicerAbstractModuleWidget": ("QWidget", "isEntered", "", ""),
-    "ctkCollapsibleButton": ("QWidget", "collapsed collapsedHeight", "", ""),
+    "ctkCollapsibleButton": ("QWidget", "text collapsed collapsedHeight", "", ""),
     "ctkSliderWidget": ("QWidget", "value minimum maximum decimals singleStep pageStep", "", "valueChanged(double)"),
     "ctkPathLineEdit": (
         "QWidget",
@@ -42,10 +47,11 @@ SLICER = {
         "",
         "currentPathChanged(QString)",
     ),
+    "qMRMLSortFilterProxyModel": ("QObject", "hiddenNodeIDs", "", ""),
     "qMRMLNodeComboBox": (
         "QWidget",
         "nodeTypes noneEnabled addEnabled removeEnabled showChildNodeTypes",
-        "setMRMLScene currentNode setCurrentNode",
+        "setMRMLScene currentNode setCurrentNode sortFilterProxyModel",
         "currentNodeChanged(vtkMRMLNode*)",
     ),
 }
@@ -54,9 +60,11 @@ SLICER = {
 APPLICATION = {
     "qSlicerCoreApplication": "applicationLogic moduleManager defaultScenePath",
     "qSlicerApplication": "layoutManager",
-    "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics threeDViewCount threeDWidget",
+    "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics threeDViewCount threeDWidget sliceWidget",
+    "qMRMLSliceWidget": "sliceLogic sliceController",
+    "qMRMLViewControllerBar": "viewLabel",
     "qMRMLThreeDWidget": "threeDView",
     "ctkDICOMDatabase": "isOpen fileForInstance fileValue",
-    "qMRMLSegmentEditorWidget": "segmentationNode setCurrentSegmentID saveStateForUndo undo",
+    "qMRMLSegmentEditorWidget": "segmentationNode setCurrentSegmentID saveStateForUndo undo redo",
     "qSlicerSequencesModule": "showSequenceBrowser",
 }

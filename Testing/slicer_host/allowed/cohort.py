@@ -1,3 +1,0 @@
-"""What the Cohort section uses."""
-
-QT = {"QVBoxLayout": ("QLayout", "", "insertWidget", "")}

@@ -1,3 +1,0 @@
-"""What the timeline's section uses."""
-
-QT = {"QLineEdit": ("QWidget", "", "", "editingFinished()")}
