@@ -14,7 +14,7 @@ _LINE, _ACROSS = "Glioma.Diameter", "Glioma.Perpendicular"
 _AUTOMATIC = "Glioma.AutomaticEnds"
 _MEASURED = "Glioma.Measured"
 _LESIONS_DRAWN = 5
-_TEXT_SCALE = 3.5
+_TEXT_SCALE = 2.7
 
 
 def linesOf(segmentation: Node) -> list[Node]:
@@ -81,8 +81,6 @@ def _addLine(name: str, line: Line, segmentation: Node) -> Node:
     display.SetSelectedColor(1.0, 1.0, 0.0)
     display.SetGlyphScale(1.5)
     display.SetPropertiesLabelVisibility(False)  # It stands in the middle, where two would cover each other.
-    display.SetPointLabelsVisibility(True)
-    display.SetTextScale(_TEXT_SCALE)
     display.SetVisibility(segmentation.GetDisplayNode().GetVisibility())
     display.SetVisibility3D(False)
     node.SetAndObserveTransformNodeID(segmentation.GetTransformNodeID())
@@ -101,6 +99,11 @@ def labelLines(segmentation: Node) -> None:
 
 
 def _label(line: Node) -> None:
-    for index, text in enumerate(("", f"{line.GetLineLengthWorld():.1f} mm")):
+    """At the end that is on the screen's right, from where the text runs away from the lesion."""
+    line.GetDisplayNode().SetPointLabelsVisibility(True)
+    line.GetDisplayNode().SetTextScale(_TEXT_SCALE)
+    labelled = slicer.util.arrayFromMarkupsControlPoints(line)[:, 0].argmin()
+    for index in (0, 1):
+        text = f" {line.GetLineLengthWorld():.1f} mm" if index == labelled else ""
         if line.GetNthControlPointLabel(index) != text:
             line.SetNthControlPointLabel(index, text)

@@ -24,7 +24,7 @@ def borrow(layout: int) -> None:
 def giveBack(fromSavedScene: int | None = None) -> None:
     """A scene that was saved in a borrowed layout does not say which the user had."""
     if manager := slicer.app.layoutManager():
-        layout = FOUR_UP if manager.layout == fromSavedScene and not _usersOwn else own()
+        layout = FOUR_UP if manager.layout == fromSavedScene and manager.layout not in _usersOwn else own()
         _usersOwn.clear()
         if layout != manager.layout:
             manager.setLayout(layout)

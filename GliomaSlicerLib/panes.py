@@ -9,7 +9,8 @@ from GliomaSlicerLib import layouts
 from GliomaSlicerLib.geometry import Node
 
 _FIRST_LAYOUT = 7460  # Any number that no other module has taken
-_IN_A_ROW = 3
+_IN_A_ROW, _MOST = 3, 9
+_FOR_PANES, _MADE, _HIDDEN = "Glioma.ForPanes", "made", "hidden"
 _VIEW_GROUP = 74
 _AROUND_MM = 20
 _TITLE_PIXELS = 9  # For each letter. Slicer leaves room for three.
@@ -27,25 +28,21 @@ class Pane:
     overlay: Node = None  # A segmentation for this pane alone
 
 
-@dataclass
-class _Shown:
-    purpose: str
-    count: int
-    made: Sequence[Node]
-    hidden: Sequence[Node]
+_purpose: list[str] = []  # Empty for panes that came with a saved scene
 
 
-_shown: list[_Shown] = []
+def _areOnShow() -> bool:
+    manager = slicer.app.layoutManager()
+    return bool(manager) and 0 < manager.layout - _FIRST_LAYOUT <= _MOST
 
 
 def purpose() -> str:
     """Of the panes on show, if there are any."""
-    manager = slicer.app.layoutManager()
-    return _shown[0].purpose if _shown and manager.layout == _FIRST_LAYOUT + _shown[0].count else ""
+    return _purpose[0] if _purpose and _areOnShow() else ""
 
 
 def endIfLeft() -> None:
-    """For when the user has chosen another layout."""
+    """For when the user has chosen another layout, or a scene was saved with panes."""
     if not purpose():
         end()
 
@@ -54,7 +51,6 @@ def show(
     why: str, panes: Sequence[Pane], made: Sequence[Node] = (), hidden: Sequence[Node] = (), zoomTo: Node = None
 ) -> None:
     """Until they `end`, which removes the nodes that were `made` for them and shows the `hidden` ones again."""
-    end()
     manager, tags = slicer.app.layoutManager(), _tags(len(panes))
     rows = (
         "".join(_VIEW.format(tag=tag) for tag in tags[at : at + _IN_A_ROW]) for at in range(0, len(tags), _IN_A_ROW)
@@ -66,14 +62,19 @@ def show(
     red = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceNode")
     height = red.GetSliceToRAS().GetElement(2, 3)
     layouts.borrow(_FIRST_LAYOUT + len(panes))
-    _shown.append(_Shown(why, len(panes), made, hidden))
+    _purpose[:] = [why]
+    for node in made:
+        node.SetAttribute(_FOR_PANES, _MADE)
     for node in hidden:
+        node.SetAttribute(_FOR_PANES, _HIDDEN)
         node.GetDisplayNode().SetVisibility(False)
     for tag, pane in zip(tags, panes, strict=True):
         logic = manager.sliceWidget(tag).sliceLogic()
         view, layers = logic.GetSliceNode(), logic.GetSliceCompositeNode()
         view.SetLayoutLabel(pane.title)
-        manager.sliceWidget(tag).sliceController().viewLabel().minimumWidth = _TITLE_PIXELS * (len(pane.title) + 1)
+        bar = manager.sliceWidget(tag).sliceController()
+        bar.sliceOffsetSlider().spinBoxVisible = False  # Or three views would not fit a laptop's screen.
+        bar.viewLabel().minimumWidth = _TITLE_PIXELS * (len(pane.title) + 1)
         view.SetViewGroup(_VIEW_GROUP)
         view.SetOrientation("Axial")
         layers.SetBackgroundVolumeID(pane.scan.GetID() if pane.scan else None)
@@ -82,7 +83,6 @@ def show(
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
         if pane.overlay:
-            pane.overlay.SetSaveWithScene(False)
             pane.overlay.GetDisplayNode().AddViewNodeID(view.GetID())
     _frame(tags, height, zoomTo)
 
@@ -115,16 +115,21 @@ def _tags(count: int) -> list[str]:
     return [f"Glioma{number}" for number in range(1, count + 1)]
 
 
+def isMadeForPanes(node: Node) -> bool:
+    return bool(node.GetAttribute(_FOR_PANES) == _MADE)
+
+
 def end() -> None:
-    if not _shown:
-        return
-    shown = _shown.pop()
-    layouts.giveBack()
-    red = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
-    for tag in _tags(shown.count):
+    if _areOnShow():
+        layouts.giveBack(slicer.app.layoutManager().layout)
+    _purpose.clear()
+    for tag in _tags(_MOST):
         if layers := slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLSliceCompositeNode"):
+            red = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
             layers.SetBackgroundVolumeID(red.GetBackgroundVolumeID())
-    for node in filter(slicer.mrmlScene.IsNodePresent, shown.made):
-        slicer.mrmlScene.RemoveNode(node)
-    for node in filter(slicer.mrmlScene.IsNodePresent, shown.hidden):
-        node.GetDisplayNode().SetVisibility(True)
+    for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
+        if isMadeForPanes(node):
+            slicer.mrmlScene.RemoveNode(node)
+        elif node.GetAttribute(_FOR_PANES):
+            node.RemoveAttribute(_FOR_PANES)
+            node.GetDisplayNode().SetVisibility(True)

@@ -11,6 +11,7 @@ from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaSlicerLib.geometry import DERIVED, Node, gridOfVolume
 from GliomaSlicerLib.helperNodes import allHelpers
 from GliomaSlicerLib.liveTumour import LiveTumour
+from GliomaSlicerLib.panes import isMadeForPanes
 from GliomaSlicerLib.scanFolders import Place, holdsScans
 from GliomaSlicerLib.sceneStudy import SceneStudy, describeFile, fileOf, placeKey, stamp, stampOf, studyOfScan
 from GliomaSlicerLib.segments import SEGMENTATION, referenceGrid, segmentRoles
@@ -139,7 +140,7 @@ def tumourMaps() -> list[Node]:
     labelMaps = [
         node for node in slicer.util.getNodesByClass(LABELMAP) if not node.GetAttribute(DERIVED) and node not in helpers
     ]
-    return [node for node in segmentations + labelMaps if node.GetSaveWithScene() and not node.GetHideFromEditors()]
+    return [node for node in segmentations + labelMaps if not (isMadeForPanes(node) or node.GetHideFromEditors())]
 
 
 def namesTumour(node: Node) -> bool:

@@ -52,8 +52,9 @@ class FindingsSection(Section):
         ui.measureAction.enabled = node is not None and not self.panel.job
         ui.measureAction.checked = self._showsTable(node)
         if node is not self._node:
-            self._node, self._measured, self._slices = node, None, _slicePositions()
+            self._node, self._measured, self._slices = node, None, []
             showText(ui.locationLabel, "")
+            self.panel.settleTimer.start()
         if node is None or needsNames(node) or self._measured == self._state():
             ui.locationLabel.enabled = True
             self.timer.stop()
@@ -61,6 +62,9 @@ class FindingsSection(Section):
         self.outdate()
         if self.panel.parent.isEntered and views.isVisible(node) and not (self.job or self.panel.job):
             self.timer.start(REST_MS)
+
+    def settled(self) -> None:
+        self._slices = self._slices or _slicePositions()
 
     def _showsTable(self, node: Node) -> bool:
         """One that still holds."""

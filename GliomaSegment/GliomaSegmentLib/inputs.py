@@ -1,5 +1,7 @@
 """The part of GliomaSegment's logic that keeps the chosen scans and result with the current study."""
 
+import slicer
+
 from GliomaLib.core.contrasts import CONTRASTS, reference_contrast
 from GliomaSegmentLib.labelValues import asSegmentation
 from GliomaSegmentLib.parameters import GliomaSegmentParameters, Operated
@@ -20,7 +22,13 @@ class InputsLogic(ModuleLogic):
 
     def chooseResult(self, node: Node) -> None:
         """Make a segmentation its study's result in both modules. Of a label map, a segmentation is made first."""
-        super().chooseResult(node if node.IsA(SEGMENTATION) else asSegmentation(node))
+        if node.IsA(SEGMENTATION):
+            super().chooseResult(node)
+            return
+        made = asSegmentation(node)
+        with slicer.util.NodeModify(currentStudy.node()):
+            super().chooseResult(node)  # So that it leaves the views
+            super().chooseResult(made)
 
     def _seen(self, name: str) -> Node:
         """What a parameter held when `followStudy` last ended."""

@@ -84,7 +84,7 @@ def asSegmentation(labelMap: Node) -> Node:
     grid, array, values = Grid.of(image), whole_numbers(image, _("The label map")), valuesOf(labelMap)
     if not 0 < len(values) <= _MOST_VALUES:
         raise GliomaError(_("The label map has {count} values. Choose a tumour's.").format(count=len(values)))
-    node = addSegmentation(labelMap.GetName(), grid, (), labelMap)
+    node = addSegmentation(_("{name} segments").format(name=labelMap.GetName()), grid, (), labelMap)
     for value in values:
         identifier = node.GetSegmentation().AddEmptySegment("", f"Label {value}")
         writeMask(node, identifier, array == value, referenceGrid(node), referenceGrid(node))

@@ -134,6 +134,15 @@ def test_checked_and_the_volumes_are_of_the_visit_on_show_and_of_no_other_patien
     assert views.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView and not user.panel.timeline.isOpen
 
 
+def test_a_scene_that_was_saved_with_panes_opens_without_them(user, host, slicer, views, followed, tmp_path):
+    user.click("visitsSideBySide")
+    layout = views.layout
+    host.save_and_reopen(tmp_path / "scene.mrb")
+    views.setLayout(layout)
+    user.wait()
+    assert views.layout != layout and len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
+
+
 def test_growth_takes_the_result_that_was_chosen_and_not_the_last_that_was_made(user, phantom, phantom_folder):
     corrected = user.segment(phantom_folder)
     user.paint(corrected, Role.ENHANCING, ellipsoid(phantom.truth.grid, 4))

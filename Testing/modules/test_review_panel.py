@@ -192,7 +192,7 @@ def test_location_and_diameters_come_by_themselves_follow_edits_and_share_a_work
     waitWhile(lambda: section.timer.active or section.job)
     line = slicer.util.getNode("Lesion 1 longest")
     findings = user.panel.logic.measure(node)
-    assert line.GetNthControlPointLabel(1) == f"{findings.measurements.lesions[0].longest.mm:.1f} mm"
+    assert f" {findings.measurements.lesions[0].longest.mm:.1f} mm" in map(line.GetNthControlPointLabel, (0, 1))
     assert label.text.startswith(findings.summary)
     assert label.enabled and label.text.startswith("Non-enhancing tumour in the right")
 

@@ -99,7 +99,7 @@ class Views:
     def sliceWidget(self, name):
         return SimpleNamespace(
             sliceLogic=lambda: self.slices[name].logic,
-            sliceController=lambda: SimpleNamespace(viewLabel=SimpleNamespace),
+            sliceController=lambda: SimpleNamespace(viewLabel=SimpleNamespace, sliceOffsetSlider=SimpleNamespace),
         )
 
     def mrmlSliceLogics(self):

@@ -13,7 +13,7 @@ from GliomaLib.reporting.follow_up.warnings import split_by_action
 from GliomaLib.workflows.follow_up.cells import OVERRIDES
 from GliomaSegmentLib.followUp import sideBySide
 from GliomaSegmentLib.followUp.sceneTimeline import SceneTimeline
-from GliomaSegmentLib.followUp.visitNodes import Reading
+from GliomaSegmentLib.followUp.visitNodes import Reading, factsOf
 from GliomaSlicerLib import currentStudy, panes
 from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
@@ -24,6 +24,11 @@ from GliomaSlicerLib.studyMembers import scansOf, setDate, studyOf
 _CLINICAL = (None, "better", "stable", "worse")
 _OVERRIDES = ("", *OVERRIDES)
 _DIAGNOSES = ("", *Diagnosis)
+
+
+def _method(visit: Node) -> str:
+    """Its name without the date, which its row has already."""
+    return str(visit.GetName().removeprefix(factsOf(visit).date).strip())
 
 
 class TimelineSection(Section):
@@ -239,7 +244,7 @@ class TimelineSection(Section):
     def _showVisits(self, visits: list[Node], responses: list[str]) -> None:
         rows = [
             f"{self.logic.visitFacts(node).date or _('No date')} {'☑' if self.logic.isChecked(node) else '☐'} {text}"
-            for node, text in zip(visits, responses or [node.GetName() for node in visits], strict=True)
+            for node, text in zip(visits, responses or [_method(node) for node in visits], strict=True)
         ]
         if rows != self._rows:
             self._rows = rows

@@ -62,6 +62,7 @@ APPLICATION = {
     "qSlicerApplication": "layoutManager",
     "qMRMLLayoutManager": "layout setLayout resetThreeDViews mrmlSliceLogics threeDViewCount threeDWidget sliceWidget",
     "qMRMLSliceWidget": "sliceLogic sliceController",
+    "qMRMLSliceControllerWidget": "sliceOffsetSlider",
     "qMRMLViewControllerBar": "viewLabel",
     "qMRMLThreeDWidget": "threeDView",
     "ctkDICOMDatabase": "isOpen fileForInstance fileValue",
