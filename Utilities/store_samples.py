@@ -114,7 +114,7 @@ def store_scene(folder, host):
     for case, date, steroids in (("after", AFTER, "none"), ("before", BEFORE, 4)):
         for contrast, volume in user.load(folder / "cases" / case, *FLUID).items():
             volume.SetName(f"{case} {contrast}")
-            setattr(user.panel.parameters, contrast, volume)
+        user.wait()
         user.click("apply")
         logic.addVisit(user.panel.live.node, date, steroids)
     before, first = logic.visits()

@@ -46,7 +46,6 @@ class MeasurementTables:
         if redraw:
             diameterLines.drawLines(node, measurements)
         volumes, lesions = volume_rows(measurements), lesion_rows(measurements)
-        columns = dict.fromkeys(lesions[0], "") if lesions else {}  # The long location would push the diameters aside.
-        rows = with_warnings([columns | row for row in volumes + lesions], automatic.provenance.warnings)
+        rows = with_warnings(lesions + volumes, automatic.provenance.warnings)
         fillTable(_TABLE, f"{node.GetName()} measurements", rows, [node])
         return replace(automatic, measurements=measurements)

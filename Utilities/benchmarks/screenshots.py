@@ -1,11 +1,12 @@
-"""Redraw the pictures in Resources/Screenshots in 3D Slicer, from a real case.
+"""Go through the tutorial's steps 1 to 5 and 7 in 3D Slicer on a real case, and redraw Resources/Screenshots.
 
 usage: Slicer --no-splash --python-script Utilities/benchmarks/screenshots.py CASE_DIR
               --additional-module-paths GliomaSegment GliomaGrowth
 
-CASE_DIR holds t1, t1c, t2 and flair as .nii.gz, without the skull. The published pictures show BraTS2021_00495.
-The screen must have room for a window of 1280 × 900 pixels, with nothing over it. report.png is not redrawn: it is
-a browser's picture, 800 pixels wide, of the page that `glioma report CASE_DIR` writes.
+CASE_DIR holds t1, t1c, t2 and flair as .nii.gz, without the skull. The published pictures show BraTS2021_00495, on a
+screen of 1366 × 768. On the way to a checked report it prints how many controls are in sight, and stops if one that
+is needed is not. report.png is not redrawn: it is a browser's picture, 800 pixels wide, of the page that
+`glioma report CASE_DIR` writes.
 """
 
 import sys
@@ -14,14 +15,14 @@ import time
 import traceback
 from pathlib import Path
 
-import qt
 import slicer
 from PIL import Image
 
+from GliomaSlicerLib.geometry import flipped
 from GliomaSlicerLib.job import waitWhile
 
 OUT = Path(__file__).resolve().parents[2] / "Resources" / "Screenshots"
-WINDOW_PIXELS, PANEL_PIXELS = (1280, 900), 350
+CONTROLS = ("QAbstractButton", "QComboBox", "QAbstractSpinBox", "QSlider", "QListWidget")
 DRAWING_S = 2
 
 
@@ -36,14 +37,29 @@ def open_module(name):
     return panel
 
 
+def in_sight(widget):
+    """Wholly, without scrolling."""
+    return widget.visible and widget.visibleRegion().boundingRect().height() == widget.height
+
+
 def click(panel, button):
+    widgets = slicer.util.findChildren(panel.parent)
+    controls = [each for each in widgets if any(map(each.inherits, CONTROLS)) and in_sight(each)]
+    tabs = panel.ui.tabs.count if hasattr(panel.ui, "tabs") else 0
+    print(f"{button.text}: {len(controls) + tabs} controls in sight")
+    if not (in_sight(button) and button.enabled):
+        raise RuntimeError(f"{button.text} cannot be clicked. {panel.ui.statusLabel.text}")
     button.click()
     settle(panel)
 
 
+def measured(panel):
+    settle(panel)
+    waitWhile(lambda: panel.findings.timer.active or panel.findings.job is not None)
+
+
 def save(name):
     window, until = slicer.util.mainWindow(), time.monotonic() + DRAWING_S
-    window.resizeDocks([slicer.util.findChild(window, "PanelDockWidget")], [PANEL_PIXELS], qt.Qt.Horizontal)
     waitWhile(lambda: time.monotonic() < until)
     slicer.util.forceRenderAllViews()
     with tempfile.TemporaryDirectory() as folder:
@@ -52,39 +68,56 @@ def save(name):
             picture.convert("RGB").save(OUT / f"{name}.png", optimize=True)
 
 
-def main(case):
-    slicer.util.mainWindow().showNormal()
-    slicer.util.mainWindow().resize(*WINDOW_PIXELS)
-    slicer.util.setDataProbeVisible(False)
-    slicer.util.setApplicationLogoVisible(False)
-    slicer.util.setStatusBarVisible(False)
-    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+def load(folder):
     for contrast in ("t1", "t1c", "t2", "flair"):
-        slicer.util.loadVolume(str(case / f"{contrast}.nii.gz"))
+        slicer.util.loadVolume(str(folder / f"{contrast}.nii.gz"))
 
+
+def segment_and_report(case, scratch):
+    load(case)
     panel = open_module("GliomaSegment")
     ui = panel.ui
     save("loaded")
     click(panel, ui.applyButton)
-    waitWhile(lambda: panel.findings.timer.active or panel.location.job is not None)
+    measured(panel)
     save("segment")
     click(panel, ui.nextPlaceButton)
     save("review")
-    panel.logic.show(panel.result())
-    ui.reviewSection.collapsed, ui.resultsSection.collapsed = True, False
-    click(panel, ui.measureButton)
+    click(panel, ui.removeButton)
+    placing = slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID()
+    slicer.util.getNode(placing).AddControlPointWorld(flipped(panel.logic.pieces(panel.result())[0].point))
+    waitWhile(lambda: not ui.undoButton.enabled)
+    click(panel, ui.undoButton)
+    ui.disarmAction.trigger()
+    measured(panel)
+    ui.measureAction.trigger()
+    settle(panel)
     save("measure")
+    ui.measureAction.trigger()
+    click(panel, ui.checkedCheckBox)
+    if not in_sight(ui.reportButton):
+        raise RuntimeError("Report is out of sight.")
+    panel.logic.report(panel.result(), scratch / "report.html")
+    panel.logic.export(panel.result(), scratch / "tumour.seg.nrrd")
 
+
+def grow():
     panel = open_module("GliomaGrowth")
     ui = panel.ui
     click(panel, ui.applyButton)
     ui.sizeSlider.value = 40_000
     settle(panel)
     save("growth")
-    ui.resultsSection.collapsed = False
-    ui.orderCheckBox.click()
     click(panel, ui.compareButton)
     save("models")
+
+
+def main(case):
+    slicer.util.mainWindow().showMaximized()
+    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    with tempfile.TemporaryDirectory() as scratch:
+        segment_and_report(case, Path(scratch))
+    grow()
 
 
 if __name__ == "__main__":

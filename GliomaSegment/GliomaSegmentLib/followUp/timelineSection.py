@@ -139,9 +139,10 @@ class TimelineSection(Section):
         return True
 
     def toggleSideBySide(self) -> None:
-        if panes.purpose() == sideBySide.PURPOSE:
-            panes.end()
-        elif self.takeOverViews() and (timeline := self.ofThisStudy()):
+        timeline, wasPaired = self.ofThisStudy(), panes.purpose() == sideBySide.PURPOSE
+        if timeline and wasPaired:
+            timeline.show()
+        elif timeline and self.takeOverViews():
             self._showPair(timeline)
 
     def _showPair(self, timeline: SceneTimeline) -> None:

@@ -76,7 +76,7 @@ JOBS = {
     "export": Job(
         "export {labels}/seg.nii.gz --source {dicom} --out {out}/seg.dcm",
         lambda at: glioma.read_labels(at.labels / "seg.nii.gz").save(at.out / "seg.dcm", source=at.dicom),
-        PanelJob("export", save_as="seg.nii.gz"),
+        PanelJob("exportFile", save_as="seg.nii.gz"),
     ),
     "demo": Job("demo --out {out}"),
 }
