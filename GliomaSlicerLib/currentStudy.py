@@ -1,6 +1,7 @@
 """The one study that both panels and the views are about, and its chosen result. The scene keeps both."""
 
 import json
+from dataclasses import replace
 
 import slicer
 
@@ -8,12 +9,13 @@ from GliomaLib.core.contrasts import is_label_name
 from GliomaSlicerLib import studyMembers
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.sceneStudy import SceneStudy, fileOf, newStudy, stamp
+from GliomaSlicerLib.sceneStudy import SceneStudy, fileOf, stamp
 from GliomaSlicerLib.segments import SEGMENTATION
 from GliomaSlicerLib.studyMembers import allStudies, scanStudies, studyOf, tumourMaps
 from GliomaSlicerLib.volumes import backgrounds, loadedVolumes
 
 _TAG = "GliomaStudy"
+_OF_A_MAP = "map "  # Starts the key of a study that is only a label map
 _CHOSEN = "Glioma.Chosen"  # On a result: higher for a later choice
 _OFFERED = "Glioma.OfferedAsResult"
 
@@ -52,10 +54,12 @@ def _noted(name: str, now: list[str]) -> list[str]:
 def chooseResult(result: Node) -> None:
     """A result brings its study. A loaded map that nothing ties to a scan is taken for the current study's."""
     own, current = studyOf(result), study()
-    if not studyMembers.scansOf(own) and current and studyMembers.scansOf(current):
+    if _isLoose(result) and current and studyMembers.scansOf(current):
         own = current
     if own is None:
-        stamp([result], own := newStudy(result.GetName()))
+        own = SceneStudy(_OF_A_MAP + result.GetID(), result.GetName())
+    # So that it stays this patient's if the scans are deleted. Their name must go with them.
+    stamp([result], replace(own, name="") if own.isDicom else own)
     studyMembers.adopt(result, own)
     rank = 1 + max(map(_rank, tumourMaps()), default=0)
     for each in tumourMaps():
@@ -65,6 +69,11 @@ def chooseResult(result: Node) -> None:
         result.SetAttribute(_CHOSEN, str(rank))
         node().SetParameter("choices", str(rank))
         choose(own)
+
+
+def _isLoose(result: Node) -> bool:
+    """Whether it has never been tied to a scan."""
+    return (own := studyOf(result)) is None or own.key.startswith(_OF_A_MAP)
 
 
 def _rank(result: Node) -> int:
@@ -92,7 +101,7 @@ def resultOf(chosen: SceneStudy | None, orLabelMap: bool = False) -> Node:
 def resultsToChooseFrom() -> list[Node]:
     """The current study's, and the loaded maps that nothing ties to a scan."""
     current = study()
-    return [each for each in tumourMaps() if (own := studyOf(each)) == current or not studyMembers.scansOf(own)]
+    return [each for each in tumourMaps() if studyOf(each) == current or _isLoose(each)]
 
 
 def offerWhatIsNew() -> None:

@@ -14,6 +14,12 @@ def own() -> int:
     return _usersOwn.get(now, now)
 
 
+def isBorrowedForTable() -> bool:
+    manager = slicer.app.layoutManager()
+    now = manager.layout if manager else None
+    return now in _usersOwn and now == slicer.vtkSlicerTablesLogic.GetLayoutWithTable(now)
+
+
 def borrow(layout: int) -> None:
     before = own()
     _usersOwn.clear()

@@ -10,7 +10,8 @@ from GliomaSlicerLib import currentStudy, panes, views
 from GliomaSlicerLib.alignedScans import extentScan, hasScans, subtractionScan
 from GliomaSlicerLib.geometry import Node, gridOfVolume
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.segments import SEGMENTATION
 from GliomaSlicerLib.studies import referenceScan
 from GliomaSlicerLib.volumes import backgrounds

@@ -96,11 +96,17 @@ def _inHierarchy(volume: Node) -> SceneStudy | None:
     if not (item and (study := hierarchy.GetItemAncestorAtLevel(item, "Study"))):
         return None
     patient = hierarchy.GetItemAncestorAtLevel(study, "Patient") or study
-    name = hierarchy.GetItemName(patient)
-    tags = {tag: hierarchy.GetItemAttribute(patient, f"DICOM.{tag}") for tag in ("PatientID", "PatientName")}
-    tags["StudyDate"] = hierarchy.GetItemAttribute(study, "DICOM.StudyDate")
-    exam = Exam.of(tags | {"PatientID": tags["PatientID"] or name})
-    return _ofDicom(exam, hierarchy.GetItemUID(study, "DICOM") or hierarchy.GetItemName(study), name)
+    return _filedAs(
+        hierarchy.GetItemName(patient),
+        hierarchy.GetItemAttribute(patient, "DICOM.PatientID"),
+        hierarchy.GetItemAttribute(study, "DICOM.StudyDate"),
+        hierarchy.GetItemUID(study, "DICOM") or hierarchy.GetItemName(study),
+    )
+
+
+@lru_cache(maxsize=256)
+def _filedAs(name: str, patientId: str, date: str, uid: str) -> SceneStudy:
+    return _ofDicom(Exam.of({"PatientID": patientId or name, "StudyDate": date}), uid, name)
 
 
 def _inDicomFile(volume: Node) -> SceneStudy | None:

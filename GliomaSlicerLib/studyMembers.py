@@ -76,7 +76,8 @@ def isOfUnloadedScans(node: Node) -> bool:
 def adopt(node: Node, study: SceneStudy) -> None:
     """Make a loaded segmentation or label map one of a study's."""
     node.SetAttribute(_HOST, study.key)
-    if node.IsA(SEGMENTATION) and not sourceVolume(node) and (scan := _scanUnder(node, study)):
+    isLoaded = node.IsA(SEGMENTATION) and not LiveTumour.of(node)
+    if isLoaded and not sourceVolume(node) and (scan := _scanUnder(node, study)):
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan.GetID())
 
 

@@ -7,8 +7,9 @@ from slicer.i18n import tr as _
 from GliomaSlicerLib import currentStudy
 from GliomaSlicerLib.controls import showItems
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.sceneStudy import SceneStudy
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.studyMembers import allStudies, titlesOf
 
 

@@ -13,8 +13,9 @@ from GliomaLib.workflows.planning import StructureSet
 from GliomaSlicerLib import panes, views
 from GliomaSlicerLib.controls import askWhereToSave, showPath, showText
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.resultTables import showTable
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.segments import addLabels
 from GliomaSlicerLib.volumes import backgrounds, dicomSource
 

@@ -9,7 +9,8 @@ from GliomaLib.workflows.planning import StructureSet
 from GliomaSlicerLib import records
 from GliomaSlicerLib.controls import askWhereToSave
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.studyMembers import sourceVolume
 from GliomaSlicerLib.volumes import dicomSource
 

@@ -15,7 +15,8 @@ from GliomaSlicerLib.controls import showText, warningsText
 from GliomaSlicerLib.diameterLines import correctionsText
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Job
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.signatures import signature
 from GliomaSlicerLib.studies import shownScan
 

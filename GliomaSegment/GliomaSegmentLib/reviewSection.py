@@ -19,7 +19,8 @@ from GliomaSlicerLib import editing, views
 from GliomaSlicerLib.controls import showText, showWarnings, sizeText
 from GliomaSlicerLib.geometry import Node, linearParent, toWorld
 from GliomaSlicerLib.liveTumour import LiveTumour
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.segments import segmentVolumes
 from GliomaSlicerLib.signatures import signature
 from GliomaSlicerLib.studies import shownScan, tumourLabels

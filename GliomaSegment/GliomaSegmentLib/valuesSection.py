@@ -8,7 +8,8 @@ from GliomaSegmentLib import labelValues
 from GliomaSlicerLib import currentStudy, editing
 from GliomaSlicerLib.controls import showItems
 from GliomaSlicerLib.geometry import Node
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.studies import shownScan
 from GliomaSlicerLib.studyMembers import studyOf
 from GliomaSlicerLib.volumes import LABELMAP

@@ -79,6 +79,19 @@ def test_a_second_patient_gets_no_outline_scans_or_findings_of_the_first(user, s
     assert "of two patients" in ui.reasonLabel.text and not ui.applyButton.enabled
 
 
+def test_a_result_whose_scans_were_deleted_stays_its_patients(user, slicer, views, folders):
+    ann = load(user, folders, ANN_1)
+    first = user.apply(folders[ANN_1])
+    load(user, folders, BOB)
+    user.wait()
+    for volume in ann.values():
+        slicer.mrmlScene.RemoveNode(volume)
+    user.wait()
+    assert not user.ui.resultComboBox.visible
+    user.choose("study", "Unnamed study · 2024-03-01")
+    assert (outlines(slicer), shown(views), user.panel.logic.scans()) == ([first], None, {})
+
+
 def test_a_click_that_was_meant_for_the_last_study_does_nothing_to_the_next(user, slicer, views, folders):
     ann = load(user, folders, ANN_1)
     first = user.apply(folders[ANN_1])
@@ -234,8 +247,8 @@ def test_a_random_walk_with_two_patients(user, host, slicer, views, folders, tmp
         lambda: user.open("GliomaGrowth"),
     ]
     seen = set()
-    for _ in range(60):
-        dice.choice(steps if volumes() else [load_one])()
+    for step in [load_one, apply] * len(RADII) + dice.choices(steps, k=55):
+        step() if volumes() else load_one()
         waitWhile(lambda: segment.settleTimer.active or user.panel.settleTimer.active)
         said, result, timeline = user.ui.studyComboBox.currentText, segment.result(), segment.logic.timeline()
         if not volumes():
@@ -329,7 +342,7 @@ def test_keys_switch_the_scan_set_scans_side_by_side_and_hide_the_fill(user, sli
     assert "Nothing is marked at θ 1" in user.ui.resultLabel.text
 
 
-def test_helper_nodes_are_out_of_the_lists_and_go_with_their_result(user, slicer, folders):
+def test_helper_nodes_are_out_of_the_lists_and_go_with_their_result(user, slicer, views, folders):
     volumes = load(user, folders, ANN_1)
     node = user.apply(folders[ANN_1])
     user.click("measure")
@@ -345,6 +358,7 @@ def test_helper_nodes_are_out_of_the_lists_and_go_with_their_result(user, slicer
     user.wait()
     assert slicer.util.getNodesByClass("vtkMRMLVolumeNode") == list(volumes.values())
     assert not slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")
+    assert views.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
 
 
 def test_an_error_looks_like_one_until_the_next_message(user, folders):

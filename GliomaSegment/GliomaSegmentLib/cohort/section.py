@@ -13,7 +13,8 @@ from GliomaLib.errors import GliomaError
 from GliomaLib.workflows.cohort.results import Results, facts_of, status_of
 from GliomaLib.workflows.cohort.rows import is_checked, needs_attention
 from GliomaSlicerLib.controls import showText, silently
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 
 _AUTOSAVE_MS = 2000  # After the last edit
 

@@ -18,7 +18,8 @@ from GliomaSlicerLib import currentStudy, panes
 from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.helperNodes import hideFromData
-from GliomaSlicerLib.panel import Panel, Section
+from GliomaSlicerLib.panel import Panel
+from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.studyMembers import scansOf, setDate, studyOf
 
 _CLINICAL = (None, "better", "stable", "worse")
