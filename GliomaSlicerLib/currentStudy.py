@@ -53,6 +53,12 @@ def _noted(name: str, now: list[str]) -> list[str]:
 
 def chooseResult(result: Node) -> None:
     """A result brings its study. A loaded map that nothing ties to a scan is taken for the current study's."""
+    with slicer.util.NodeModify(node()):
+        choose(prefer(result))
+
+
+def prefer(result: Node) -> SceneStudy:
+    """Make it the result of its study, which is returned, without going there."""
     own, current = studyOf(result), study()
     if _isLoose(result) and current and studyMembers.scansOf(current):
         own = current
@@ -65,10 +71,9 @@ def chooseResult(result: Node) -> None:
     for each in tumourMaps():
         if studyOf(each) == own:
             each.SetAttribute(_OFFERED, "true")
-    with slicer.util.NodeModify(node()):
-        result.SetAttribute(_CHOSEN, str(rank))
-        node().SetParameter("choices", str(rank))
-        choose(own)
+    result.SetAttribute(_CHOSEN, str(rank))
+    node().SetParameter("choices", str(rank))
+    return own
 
 
 def _isLoose(result: Node) -> bool:

@@ -11,14 +11,24 @@ from GliomaSlicerLib.geometry import Node
 _EDITOR = "SegmentEditor"
 
 
+def _settings() -> Node:
+    return slicer.mrmlScene.GetSingletonNode(_EDITOR, "vtkMRMLSegmentEditorNode")
+
+
+def editedNode() -> Node:
+    return _settings().GetSegmentationNode() if _settings() else None
+
+
 def offer(node: Node, scan: Node) -> None:
     """Segment Editor would otherwise stay on an earlier, hidden result."""
-    settings = slicer.mrmlScene.GetSingletonNode(_EDITOR, "vtkMRMLSegmentEditorNode")
+    settings = _settings()
     if settings is None:
         settings = slicer.vtkMRMLSegmentEditorNode()
         settings.SetSingletonTag(_EDITOR)
         settings = slicer.mrmlScene.AddNode(settings)
     with slicer.util.NodeModify(settings):
+        if settings.GetSegmentationNode() is not node:
+            settings.SetActiveEffectName("")  # A brush was armed for the other.
         settings.SetAndObserveSegmentationNode(node)
         settings.SetAndObserveSourceVolumeNode(scan)
 

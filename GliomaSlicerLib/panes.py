@@ -129,7 +129,10 @@ def end() -> None:
             layers.SetBackgroundVolumeID(red.GetBackgroundVolumeID())
     for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
         if isMadeForPanes(node):
+            display = node.GetDisplayNode()  # Slicer leaves it behind while a scene closes.
             slicer.mrmlScene.RemoveNode(node)
+            if slicer.mrmlScene.IsNodePresent(display):
+                slicer.mrmlScene.RemoveNode(display)
         elif node.GetAttribute(_FOR_PANES):
             node.RemoveAttribute(_FOR_PANES)
             node.GetDisplayNode().SetVisibility(True)

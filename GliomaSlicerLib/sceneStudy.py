@@ -42,6 +42,10 @@ class SceneStudy:
     def isDicom(self) -> bool:
         return self.key.startswith("dicom")
 
+    def mayShareAPatientWith(self, other: "SceneStudy") -> bool:
+        """Where neither says whose it is: if they lie in one folder."""
+        return self.patient == other.patient and (bool(self.patient) or self.above == other.above)
+
     def nameFor(self, what: str) -> str:
         """For a node that is made from this study."""
         return f"{self.date or self.name} {what}".strip()

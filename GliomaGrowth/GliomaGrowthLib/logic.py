@@ -29,7 +29,7 @@ from GliomaLib.workflows.growth_pairs import check_can_add_pair
 from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.planning import StructureSet, write_structure_set
 from GliomaLib.workflows.report import REPORT_SUFFIXES, ShownGrowth, write_report
-from GliomaSlicerLib import views
+from GliomaSlicerLib import editing, views
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.job import Task, runAndWait
 from GliomaSlicerLib.liveTumour import LiveTumour
@@ -122,16 +122,20 @@ class GliomaGrowthLogic(InputsLogic):
         def show(result: GrowthResult) -> LiveGrowth:
             level = result.growth.reach.voxels(marginMm) if shown is None else shown
             live = LiveGrowth.add(result, tumour, scan, level, choices)
-            self.chooseResult(tumour)
-            self.choosePrediction(live)
-            self.show(live)
+            if tumour is self.getParameterNode().tumour:
+                self.choosePrediction(live)
+                self.show(live)
+            else:  # The user has gone on to another.
+                live.node.GetDisplayNode().SetVisibility(False)
             return live
 
         return Task(work, show, [tumour], readsSegments=True)
 
     def show(self, live: LiveGrowth) -> None:
         """On its scan, and without its tumour, whose colours would mix with its own."""
-        views.showScan(live.scan or mainScan(studyOf(live.tumour)), live.node)
+        scan = live.scan or mainScan(studyOf(live.tumour))
+        editing.offer(live.node, scan)
+        views.showScan(scan, live.node)
         live.node.GetDisplayNode().SetVisibility2DFill(True)
         views.lookAt(live)
 

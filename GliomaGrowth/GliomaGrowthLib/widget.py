@@ -11,12 +11,14 @@ from GliomaGrowthLib.evidenceSection import EvidenceSection
 from GliomaGrowthLib.liveGrowth import LiveGrowth
 from GliomaGrowthLib.logic import GliomaGrowthLogic
 from GliomaGrowthLib.parameters import Model
+from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import MAX_MARGIN_MM
-from GliomaSlicerLib import currentStudy, views
+from GliomaSlicerLib import currentStudy, editing, views
 from GliomaSlicerLib.controls import showItems, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.readingSection import ReadingSection
+from GliomaSlicerLib.segments import segmentId
 from GliomaSlicerLib.studies import referenceScan
 from GliomaSlicerLib.studyMembers import mainScan
 from GliomaSlicerLib.studyPicker import StudyPicker
@@ -29,7 +31,7 @@ class GliomaGrowthWidget(Panel):
     def __init__(self, parent: Any = None, logic: GliomaGrowthLogic | None = None) -> None:
         self._choices: dict[str, str] = {}
         self._listed: Node = None
-        self._playTarget = self._played = 0.0
+        self._playTarget = 0.0
         Panel.__init__(self, parent, logic or GliomaGrowthLogic())
 
     def connectControls(self) -> None:
@@ -44,6 +46,7 @@ class GliomaGrowthWidget(Panel):
         self.playTimer.interval = _PLAY_MS
         self.playTimer.connect("timeout()", self.onFrame)
         self.onClick(self.ui.playButton, self.onPlay)
+        self.onClick(self.ui.editButton, self.edit)
         self.ui.sizeSlider.connect("valueChanged(double)", self.onSize)
         self.ui.marginSpinBox.connect("valueChanged(int)", self.onMargin)
         self.ui.orderCheckBox.connect("toggled(bool)", self.onShowOrder)
@@ -70,7 +73,7 @@ class GliomaGrowthWidget(Panel):
 
     def apply(self) -> None:
         self.stopPlaying()
-        self.run(self.logic.growTask(), lambda live: self.say(" ".join(live.state["notes"])))
+        self.run(self.logic.growTask(), lambda live: self.announce(live.node, " ".join(live.state["notes"])))
 
     def stopTools(self) -> None:
         super().stopTools()
@@ -119,22 +122,27 @@ class GliomaGrowthWidget(Panel):
             self._resize(live, live.reach.voxels(mm))
             self.say("" if live.hasMargin(mm) else _("Click Apply for a margin this wide."))
 
+    def edit(self) -> None:
+        if live := self.live:
+            self.bringIntoView()
+            editing.openEditor(live.node, live.scan, segmentId(Role.CTV_MARGIN))
+
     def onPlay(self) -> None:
         """From nothing added up to the slider's size."""
         if self.playTimer.active:
             self.stopPlaying()
         else:
             self._playTarget = self.ui.sizeSlider.value or self.ui.sizeSlider.maximum
-            self.ui.sizeSlider.value = self._played = 0
+            self.ui.sizeSlider.value = 0
             self.ui.playButton.text = _("Pause")
             self.playTimer.start()
 
     def onFrame(self) -> None:
         slider = self.ui.sizeSlider
         if self.live and slider.enabled:
-            slider.value = self._played = min(self._played + max(self._playTarget / _PLAY_STEPS, 1), self._playTarget)
+            slider.value = min(slider.value + max(self._playTarget / _PLAY_STEPS, 1), self._playTarget)
             self.restoreSurfaces()
-        if not (self.live and slider.enabled) or self._played >= min(self._playTarget, slider.maximum):
+        if not (self.live and slider.enabled) or slider.value >= min(self._playTarget, slider.maximum):
             self.stopPlaying()
 
     def stopPlaying(self) -> None:
@@ -201,6 +209,9 @@ class GliomaGrowthWidget(Panel):
         showText(self.ui.outOfDateLabel, self.logic.whyOutOfDate(live) if live else "")
         self.showSlider(self.ui.sizeSlider, live, live.state["count"] if live else 1)
         self.ui.sizeSlider.singleStep = live.state["count"] // _CTV_STEPS + 1 if live and live.isCtv else 1
+        # Playing a CTV would change its margin.
+        self.ui.editButton.visible = isCtv = bool(live and live.isCtv)
+        self.ui.playButton.visible = not isCtv
         self.ui.playButton.enabled = self.ui.orderCheckBox.enabled = self.ui.sizeSlider.enabled
         with silently(self.ui.orderCheckBox) as box:
             box.checked = bool(live) and views.isOverlaid(live and live.field)

@@ -154,7 +154,7 @@ def _described(findings: Findings) -> str:
     text = html.escape(findings.summary or _("No location: that takes an MR scan of most of the brain."))
     for lesion in (findings.measurements.lesions or [])[:1]:
         text += " " + _("Largest lesion: {0:.1f} × {1:.1f} mm.").format(lesion.longest.mm, lesion.perpendicular.mm)
-    return text + warningsText(each for each in findings.provenance.warnings if each.code in _OWN_WARNINGS)
+    return warningsText(each for each in findings.provenance.warnings if each.code in _OWN_WARNINGS) + text
 
 
 def _whatLesionsAre(onFlair: bool) -> str:

@@ -68,6 +68,8 @@ class ReviewSection(Section):
         if node is not self._shownNode:
             self._shownNode, self._visited, self._undoable, self._redoable = node, [], 0, 0
             self.exit()
+        if editing.editedNode() is not node:  # Segment Editor keeps the steps of one segmentation.
+            self._undoable = self._redoable = 0
         self.tools.refresh()
         ui.resultFrame.visible = ui.moreSection.visible = node is not None and not needsNames(node)
         ui.nextPlaceButton.enabled = live is not None and live.canSlide()

@@ -79,6 +79,46 @@ def test_a_second_patient_gets_no_outline_scans_or_findings_of_the_first(user, s
     assert "of two patients" in ui.reasonLabel.text and not ui.applyButton.enabled
 
 
+def test_segment_editor_lets_go_of_a_patient_who_has_left_the_views(user, host, views, folders):
+    load(user, folders, ANN_1)
+    user.apply(folders[ANN_1])
+    user.leave()
+    host.editor.settings.SetActiveEffectName("Paint")
+    load(user, folders, BOB)
+    user.panel.settleTimer.start()
+    user.wait()
+    assert not (host.editor.segmentationNode() or host.editor.settings.GetActiveEffectName())
+
+
+def test_a_job_that_ends_leaves_the_user_on_the_study_that_they_went_on_to(user, slicer, views, folders):
+    load(user, folders, ANN_1)
+    task, result = user.computed(folders[ANN_1])
+    load(user, folders, BOB)
+    user.wait()
+    live = task.finished(result)
+    user.wait()
+    assert (user.ui.studyComboBox.currentText, outlines(slicer)) == (title(BOB), [])
+    user.choose("study", title(ANN_1))
+    assert outlines(slicer) == [live.node]
+
+
+def test_what_is_laid_over_a_study_from_elsewhere_is_taken_out_of_the_views(
+    user, host, slicer, views, folders, tmp_path
+):
+    bob, ann = load(user, folders, BOB), load(user, folders, ANN_1)
+    host.logic.GetSelectionNode().SetActiveVolumeID(bob["t1c"].GetID())
+    node = user.apply(folders[ANN_1])
+    write_labels(small_visit(7)[1], tmp_path / "other.seg.nrrd")
+    slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "other.seg.nrrd"))
+    slicer.util.setSliceViewerLayers(foreground=bob["flair"])
+    user.wait()
+    assert outlines(slicer) == [node] and "not known to be of this study" in user.ui.statusLabel.text
+    assert views.slices["Red"].logic.GetForegroundLayer().GetVolumeNode() is None
+    host.logic.PropagateVolumeSelection(0)  # As loading a label map does
+    user.wait()
+    assert shown(views) is ann["t1c"]
+
+
 def test_a_result_whose_scans_were_deleted_stays_its_patients(user, slicer, views, folders):
     ann = load(user, folders, ANN_1)
     first = user.apply(folders[ANN_1])

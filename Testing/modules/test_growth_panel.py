@@ -152,7 +152,9 @@ def test_a_ctv_after_complete_resection_is_the_commands_and_follows_its_margin(
     inputs = user.panel.logic.inputs()
     assert user.panel.live.labels().same_voxels(propose_ctv(replace(inputs, labels=labels)))
     assert user.ui.sizeLabel.text.endswith("a margin of 15 mm") and "proposal" in user.ui.warningLabel.text
-    assert "Resection cavity" in user.ui.resultLabel.text
+    assert "Resection cavity" in user.ui.resultLabel.text and not user.ui.playButton.visible
+    user.click("edit")
+    assert (host.editor.segmentationNode(), host.editor.segment) == (user.panel.live.node, "glioma_ctv_margin")
     user.ui.marginSpinBox.value = 8
     assert "a margin of 8 mm" in user.panel.live.provenance().description
 

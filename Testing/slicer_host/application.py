@@ -151,6 +151,7 @@ class Host:
         scene.AddObserver(scene.EndCloseEvent, lambda caller, event: _add_cold_to_hot(scene), -100.0)
         _add_cold_to_hot(scene)
         slicer.modules.sequences.showSequenceBrowser = Recorder(self.calls, "showSequenceBrowser").showSequenceBrowser
+        slicer.modules.sequences.setToolBarVisible = Recorder(self.calls, "setToolBarVisible").setToolBarVisible
 
     def _make_application(self, folder):
         self.editor = SegmentEditor()

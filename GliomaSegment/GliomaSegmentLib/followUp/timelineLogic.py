@@ -123,9 +123,9 @@ class TimelineLogic(InputsLogic):
 
     def addSegmentedVisits(self) -> bool:
         """Add the current patient's studies. True if one of them, which is then the current, needs Apply first."""
-        patient = current.patient if (current := self.study()) else None
+        current = self.study()
         for study in self.studies():
-            if study.patient == patient and scansOf(study) and not self.visitOf(study):
+            if current and study.mayShareAPatientWith(current) and scansOf(study) and not self.visitOf(study):
                 if (result := currentStudy.resultOf(study)) is None:
                     self.chooseStudy(study)
                     return True
@@ -241,10 +241,10 @@ class TimelineLogic(InputsLogic):
             self._owner.RemoveAttribute(_OUT_OF_DATE)
             self._owner.SetNodeReferenceID(_TIMELINE, timeline.browser.GetID())
             with slicer.util.NodeModify(currentStudy.node()):
-                for node in now:
-                    currentStudy.chooseResult(node)
-                self.followStudy()
-                timeline.show()
+                if currentStudy.study() in [currentStudy.prefer(node) for node in now]:  # Or the user has gone on.
+                    currentStudy.chooseResult(now[-1])
+                    self.followStudy()
+                    timeline.show()
             return timeline
 
         return Task(partial(followWork.follow, inputs, self._history(), keptEntries(self._owner)), show, nodes)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from GliomaLib.core.history import Diagnosis
@@ -18,6 +19,7 @@ from GliomaSlicerLib import currentStudy, panes
 from GliomaSlicerLib.controls import colourKey, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.helperNodes import hideFromData
+from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.section import Section
 from GliomaSlicerLib.studyMembers import scansOf, setDate, studyOf
@@ -92,7 +94,11 @@ class TimelineSection(Section):
 
     def addAll(self) -> None:
         if self.logic.addSegmentedVisits():
-            self.panel.run(self.logic.segmentTask(), lambda live: self.addAll())
+            self.panel.run(self.logic.segmentTask(), self._addTheRest)
+
+    def _addTheRest(self, made: LiveTumour) -> None:
+        if made.node is self.panel.result():  # Or the user has gone on to another study.
+            self.addAll()
 
     def follow(self) -> None:
         if timeline := self.logic.timeline():
@@ -197,6 +203,8 @@ class TimelineSection(Section):
 
     def sceneClosing(self) -> None:
         self.panel.removeObservers(self._onScrolled)
+        if self._browser:
+            slicer.modules.sequences.setToolBarVisible(False)
         self._browser, self._texts, self._words = None, {}, {}
         with silently(self.ui.tabs) as tabs:
             tabs.setCurrentWidget(self.ui.segmentTab)
@@ -221,7 +229,9 @@ class TimelineSection(Section):
         ui.newTimelineButton.visible = bool(self.logic.visits()) and not isOnIt
         ui.addVisitButton.text = _("Use this result") if isOnIt and result not in visits else _("Add this study")
         ui.addVisitButton.enabled = idle and not isForeign and result is not None and result not in visits
-        ui.addAllButton.enabled = idle and not isForeign and bool(scansOf(currentStudy.study()))
+        study = currentStudy.study()
+        isSamePatient = not self.logic.visits() or isOnIt or bool(study and study.patient and not isForeign)
+        ui.addAllButton.enabled = idle and isSamePatient and bool(scansOf(study))
         ui.followButton.enabled = idle and isOnIt and not self.logic.whyNotFollow()
         ui.visitsSideBySideButton.enabled = timeline is not None and len(visits) > 1
         ui.visitsSideBySideButton.checked = ui.changeLabel.visible = panes.purpose() == sideBySide.PURPOSE

@@ -67,5 +67,5 @@ APPLICATION = {
     "qMRMLThreeDWidget": "threeDView",
     "ctkDICOMDatabase": "isOpen fileForInstance fileValue",
     "qMRMLSegmentEditorWidget": "segmentationNode setCurrentSegmentID saveStateForUndo undo redo",
-    "qSlicerSequencesModule": "showSequenceBrowser",
+    "qSlicerSequencesModule": "showSequenceBrowser setToolBarVisible",
 }
