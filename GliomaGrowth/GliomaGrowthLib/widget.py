@@ -16,6 +16,7 @@ from GliomaLib.growth.growing import MAX_MARGIN_MM
 from GliomaSlicerLib import currentStudy, editing, views
 from GliomaSlicerLib.controls import showItems, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.readingSection import ReadingSection
 from GliomaSlicerLib.segments import segmentId
@@ -24,6 +25,7 @@ from GliomaSlicerLib.studyMembers import mainScan
 from GliomaSlicerLib.studyPicker import StudyPicker
 
 _PLAY_STEPS, _PLAY_MS = 40, 100
+_PAGE_VOXELS = 1000
 _CTV_STEPS = 15  # An arrow key must move a CTV by a millimetre at least.
 
 
@@ -90,6 +92,8 @@ class GliomaGrowthWidget(Panel):
             self.logic.show(self.live)
         else:
             views.showScan(referenceScan(self.logic.scans()) or mainScan(currentStudy.study()), self.result())
+            if tumour := LiveTumour.of(self.result()):
+                views.lookAt(tumour)
 
     def forgetPatient(self) -> None:
         super().forgetPatient()
@@ -208,7 +212,8 @@ class GliomaGrowthWidget(Panel):
         self.ui.caveatLabel.visible = not (live.isCtv if live else parameters.model is Model.ctv)
         showText(self.ui.outOfDateLabel, self.logic.whyOutOfDate(live) if live else "")
         self.showSlider(self.ui.sizeSlider, live, live.state["count"] if live else 1)
-        self.ui.sizeSlider.singleStep = live.state["count"] // _CTV_STEPS + 1 if live and live.isCtv else 1
+        self.ui.sizeSlider.singleStep = step = live.state["count"] // _CTV_STEPS + 1 if live and live.isCtv else 1
+        self.ui.sizeSlider.pageStep = max(step, _PAGE_VOXELS)
         # Playing a CTV would change its margin.
         self.ui.editButton.visible = isCtv = bool(live and live.isCtv)
         self.ui.playButton.visible = not isCtv

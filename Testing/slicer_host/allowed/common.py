@@ -39,7 +39,7 @@ QT = {
 
 SLICER = {
     "qSlicerAbstractModuleWidget": ("QWidget", "isEntered", "", ""),
-    "ctkCollapsibleButton": ("QWidget", "text collapsed collapsedHeight", "", ""),
+    "ctkCollapsibleButton": ("QAbstractButton", "collapsed collapsedHeight", "", ""),
     "ctkSliderWidget": ("QWidget", "value minimum maximum decimals singleStep pageStep", "", "valueChanged(double)"),
     "ctkPathLineEdit": (
         "QWidget",
