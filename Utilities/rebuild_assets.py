@@ -43,7 +43,7 @@ HELD_OUT = (
     *("TCGA-CS-6669", "TCGA-DU-7010", "TCGA-DU-8166", "TCGA-FG-5964", "TCGA-HT-7684", "TCGA-HT-8106"),
 )
 # Steps, rate and patch side. Small patches learn the first things in half the time.
-NETWORK_ROUNDS = ((4000, 1.0, 64), (7400, 0.7, 80), (1800, 0.25, 80), (8400, 0.55, 80))
+NETWORK_ROUNDS = ((4000, 1.0, 64), (7400, 0.7, 80), (1800, 0.25, 80))
 # Their holders moved the label file's header, or gave normal brain a label.
 FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}
 
