@@ -58,8 +58,8 @@ def _scansOf(
 
 def extentScan(node: Node, field: Grid) -> Node:
     """The contrast that the whole tumour is judged on, as a volume that lies on the result. It is added once."""
-    scans = keptScans(node, field)
     if node.GetNodeReference(_EXTENT) is None:
+        scans = keptScans(node, field)
         contrast = scans.lesion_contrast
         _addShown(node, _EXTENT, f"Aligned {contrast.upper()}", scans, scans.linear(contrast), _BLACK_SPREADS)
     return _shown(node, _EXTENT)

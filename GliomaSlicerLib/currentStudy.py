@@ -7,7 +7,7 @@ import slicer
 
 from GliomaLib.core.contrasts import is_label_name
 from GliomaSlicerLib import studyMembers
-from GliomaSlicerLib.geometry import Node
+from GliomaSlicerLib.geometry import DERIVED, Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.sceneStudy import SceneStudy, fileOf, stamp
 from GliomaSlicerLib.segments import SEGMENTATION
@@ -85,8 +85,9 @@ def _rank(result: Node) -> int:
     return int(result.GetAttribute(_CHOSEN) or 0)
 
 
-def wasChosen(result: Node) -> bool:
-    return _rank(result) > 0
+def isOurs(shown: Node) -> bool:
+    """Whether Glioma made it, or it was ever chosen as a result."""
+    return bool(shown.GetAttribute(DERIVED) or _rank(shown))
 
 
 def hasChosenResult() -> bool:

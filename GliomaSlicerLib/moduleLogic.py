@@ -13,8 +13,8 @@ from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaSlicerLib import currentStudy, records
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.sceneStudy import SceneStudy
-from GliomaSlicerLib.studies import labelledStudyOf
-from GliomaSlicerLib.studyMembers import allStudies
+from GliomaSlicerLib.studies import labelledStudyOf, referenceScan
+from GliomaSlicerLib.studyMembers import allStudies, mainScan
 
 _FILLED_FOR = "Glioma.FilledForStudy"
 
@@ -118,6 +118,10 @@ class ModuleLogic(ScriptedLoadableModuleLogic):
     def scans(self) -> dict[str, Node]:
         """The chosen volumes, by contrast."""
         return self._chosen(CONTRASTS)
+
+    def scanToShow(self) -> Node:
+        """The current study's, where no result says which."""
+        return referenceScan(self.scans()) or mainScan(currentStudy.study())
 
     def modelFile(self) -> Path | None:
         text = self.getParameterNode().modelFile

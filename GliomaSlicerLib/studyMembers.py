@@ -117,6 +117,12 @@ def scansByContrast(study: SceneStudy | None) -> dict[str, Node]:
     return {contrast: equal[0] for contrast, equal in best_scans(described).items() if len(equal) == 1}
 
 
+def scansToUse(study: SceneStudy | None, result: Node) -> dict[str, Node]:
+    """Those that a result of Apply was made from, or else the study's."""
+    live = LiveTumour.of(result)
+    return (live.scans if live else {}) or scansByContrast(study)
+
+
 def mainScan(study: SceneStudy | None) -> Node:
     """The one to show first."""
     scans = scansByContrast(study)

@@ -14,7 +14,7 @@ from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.moduleLogic import ModuleLogic
 from GliomaSlicerLib.segments import SEGMENTATION
-from GliomaSlicerLib.studyMembers import scansByContrast, studyOf
+from GliomaSlicerLib.studyMembers import scansToUse, studyOf
 from GliomaSlicerLib.volumes import loadedVolumes
 
 _OFFERED = "Glioma.OfferedToGrowth"
@@ -73,12 +73,12 @@ class InputsLogic(ModuleLogic):
 
     def _offeredVolumes(self) -> dict[str, Node]:
         """The scans that the tumour was segmented from, or else the study's, and the study's tissue maps."""
-        live, study, maps = LiveTumour.of(self.getParameterNode().tumour), currentStudy.study(), defaultdict(list)
+        study, maps = currentStudy.study(), defaultdict(list)
         for volume in loadedVolumes():
             if (tissue := tissue_in_name(volume.GetName() or "")) and studyOf(volume) in (study, None):
                 maps[tissue].append(volume)
         isOneSet = [len(maps[tissue]) for tissue in TISSUE_TITLES] == [1] * len(TISSUE_TITLES)
-        scans = live.scans if live and live.scans else scansByContrast(study)
+        scans = scansToUse(study, self.getParameterNode().tumour)
         return scans | ({tissue: maps[tissue][0] for tissue in TISSUE_TITLES} if isOneSet else {})
 
     def _fillEmptyInputs(self) -> None:

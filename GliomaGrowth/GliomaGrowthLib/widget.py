@@ -13,15 +13,13 @@ from GliomaGrowthLib.logic import GliomaGrowthLogic
 from GliomaGrowthLib.parameters import Model
 from GliomaLib.core.roles import Role
 from GliomaLib.growth.growing import MAX_MARGIN_MM
-from GliomaSlicerLib import currentStudy, editing, views
+from GliomaSlicerLib import editing, views
 from GliomaSlicerLib.controls import showItems, showText, showWarnings, silently
 from GliomaSlicerLib.geometry import Node
 from GliomaSlicerLib.liveTumour import LiveTumour
 from GliomaSlicerLib.panel import Panel
 from GliomaSlicerLib.readingSection import ReadingSection
 from GliomaSlicerLib.segments import segmentId
-from GliomaSlicerLib.studies import referenceScan
-from GliomaSlicerLib.studyMembers import mainScan
 from GliomaSlicerLib.studyPicker import StudyPicker
 
 _PLAY_STEPS, _PLAY_MS = 40, 100
@@ -91,7 +89,7 @@ class GliomaGrowthWidget(Panel):
         if self.live:
             self.logic.show(self.live)
         else:
-            views.showScan(referenceScan(self.logic.scans()) or mainScan(currentStudy.study()), self.result())
+            views.showScan(self.logic.scanToShow(), self.result())
             if tumour := LiveTumour.of(self.result()):
                 views.lookAt(tumour)
 

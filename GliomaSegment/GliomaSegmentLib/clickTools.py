@@ -71,15 +71,12 @@ class ClickTools:
             button.checked = name == self._armed
         self.panel.ui.disarmAction.enabled = bool(self._armed)
 
-    def _say(self, text: str) -> None:
-        self.panel.say(text)
-
     def disarm(self) -> None:
         if self._armed:
             self._armed = ""
             self._picker.stop()
             self._showArmed()
-            self._say("")
+            self.panel.say("")
 
     def _armMark(self, part: str) -> None:
         self.disarm()
@@ -99,7 +96,7 @@ class ClickTools:
         self._armed = name
         self._showArmed()
         button, _correct, prompt, _done = self._tools[name]
-        self._say(prompt + " " + _("Esc ends."))
+        self.panel.say(prompt + " " + _("Esc ends."))
         self.panel.bringIntoView()
         # What the first click would otherwise wait for.
         editing.prepare()
@@ -120,16 +117,18 @@ class ClickTools:
             return
         if ml:
             self._onCorrected()
-        self._say(done.format(size=sizeText(ml)) if ml else _("Nothing changed: it is so already, or edited by hand."))
+        self.panel.say(
+            done.format(size=sizeText(ml)) if ml else _("Nothing changed: it is so already, or edited by hand.")
+        )
 
     def _onSwitch(self) -> None:
         self.panel.keepSurfaces(self.node)
         wanted, before = self.panel.ui.nonEnhancingCheckBox.checked, segmentVolumes(self.node)
         if self.panel.logic.setNonEnhancing(self.node, wanted):
             self._onCorrected()
-            self._say(_switchedText(wanted, before, segmentVolumes(self.node)))
+            self.panel.say(_switchedText(wanted, before, segmentVolumes(self.node)))
         else:
-            self._say(_("Nothing changed: it is so already, or edited by hand."))
+            self.panel.say(_("Nothing changed: it is so already, or edited by hand."))
         self.refresh()
 
 

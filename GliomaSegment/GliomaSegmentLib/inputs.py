@@ -12,7 +12,7 @@ from GliomaSlicerLib.moduleLogic import ModuleLogic
 from GliomaSlicerLib.sceneStudy import newStudy, stamp
 from GliomaSlicerLib.segments import SEGMENTATION
 from GliomaSlicerLib.studies import referenceScan
-from GliomaSlicerLib.studyMembers import scansByContrast, studyOf
+from GliomaSlicerLib.studyMembers import scansByContrast, scansToUse, studyOf
 
 _OFFERED = "Glioma.Offered"
 
@@ -65,8 +65,7 @@ class InputsLogic(ModuleLogic):
         parameters, study = self.getParameterNode(), currentStudy.study()
         result, reference = currentStudy.resultOf(study), referenceScan(self.scans())
         if self._isNewStudy() or (reference and studyOf(reference) != study):
-            live = LiveTumour.of(result)
-            scans = live.scans if live and live.scans else scansByContrast(study)
+            live, scans = LiveTumour.of(result), scansToUse(study, result)
             for contrast in CONTRASTS:
                 setattr(parameters, contrast, scans.get(contrast))
             for scan in scansByContrast(study).values():

@@ -119,7 +119,7 @@ class TimelineLogic(InputsLogic):
     def isOfAnotherPatient(self, study: SceneStudy | None) -> bool:
         """Than the timeline's, by DICOM or the folders. Where those do not tell, Follow compares the heads."""
         patients = {own.patient for own in map(studyOf, self.visits()) if own} - {""}
-        return bool(study and study.patient and patients) and study is not None and study.patient not in patients
+        return bool(study and study.patient and patients and study.patient not in patients)
 
     def addSegmentedVisits(self) -> bool:
         """Add the current patient's studies. True if one of them, which is then the current, needs Apply first."""
