@@ -121,7 +121,7 @@ class FindingsSection(Section):
             failed(error)
 
     def showDiameters(self) -> None:
-        """Go to the largest lesion's, on the scan that it is measured on. A second time, put the table away."""
+        """Go to the first lesion's, on the scan that it is measured on. A second time, put the table away."""
         node, logic, state = self._node, self.panel.logic, self._state()
         if self._showsTable(node):
             resultTables.putAwayTable()
@@ -153,7 +153,7 @@ def _described(findings: Findings) -> str:
     """Rich text."""
     text = html.escape(findings.summary or _("No location: that takes an MR scan of most of the brain."))
     for lesion in (findings.measurements.lesions or [])[:1]:
-        text += " " + _("Largest lesion: {0:.1f} × {1:.1f} mm.").format(lesion.longest.mm, lesion.perpendicular.mm)
+        text += " " + _("Lesion 1: {0:.1f} × {1:.1f} mm.").format(lesion.longest.mm, lesion.perpendicular.mm)
     return warningsText(each for each in findings.provenance.warnings if each.code in _OWN_WARNINGS) + text
 
 

@@ -187,6 +187,19 @@ def test_checked_and_the_volumes_are_of_the_visit_on_show_and_of_no_other_patien
     assert views.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView and not user.panel.timeline.isOpen
 
 
+def test_add_all_takes_no_study_of_an_unknown_patient_and_works_from_a_script(user, followed, tmp_path):
+    logic, visits = user.panel.logic, followed.visits
+    user.load(write_visit(tmp_path / "someone", small_visit(7)[0]), "t1c", "flair")
+    user.wait()
+    assert not user.ui.addAllButton.enabled
+    logic.chooseResult(visits[0])
+    logic.clearVisits()
+    logic.addAllVisits()
+    assert logic.visits() == visits
+    logic.timelineReport(tmp_path / "timeline.html")
+    assert "2024-06-01" in (tmp_path / "timeline.html").read_text(encoding="utf-8")
+
+
 def test_a_scene_that_was_saved_with_panes_opens_without_them(user, host, slicer, views, followed, tmp_path):
     user.click("visitsSideBySide")
     layout = views.layout

@@ -193,7 +193,8 @@ def test_location_and_diameters_come_by_themselves_follow_edits_and_share_a_work
     line = slicer.util.getNode("Lesion 1 longest")
     findings = user.panel.logic.measure(node)
     assert f" {findings.measurements.lesions[0].longest.mm:.1f} mm" in map(line.GetNthControlPointLabel, (0, 1))
-    assert label.text.startswith(findings.summary)
+    lesion = findings.measurements.lesions[0]
+    assert label.text == f"{findings.summary} Lesion 1: {lesion.longest.mm:.1f} × {lesion.perpendicular.mm:.1f} mm."
     assert label.enabled and label.text.startswith("Non-enhancing tumour in the right")
 
 
