@@ -16,6 +16,7 @@ from GliomaLib.segmentation.network.architecture import BLOCK, REGIONS, layers
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown, from_blocks, in_blocks, normalized, packed
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
+from GliomaLib.segmentation.network.shading import shaded_like
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 from support.stored import RELEASE_0_2
 
@@ -85,6 +86,32 @@ def test_zeros_are_missing_data_in_a_slab_and_dark_tissue_in_a_spot():
     assert not result[30:].any()
     assert result[:30].all()
     assert result[11, 11, 11] < -3
+
+
+def unevenly_lit_pair():
+    """T1, T1C, the brain, and a tumour that takes up 3 spreads of contrast agent. T1C is brighter in the middle."""
+    shape, random = (90, 100, 80), np.random.default_rng(0)
+    brain, tumour = ball(shape, (45, 50, 40), 40), ball(shape, (50, 60, 30), 16)
+    z, y, x = np.meshgrid(*[np.linspace(-1, 1, side) for side in shape], indexing="ij")
+    t1 = random.normal(0, 1, shape)
+    t1c = t1 + random.normal(0, 0.1, shape) + 1.5 * np.exp(-(z**2) - y**2 - x**2) + 0.5 * x + 3 * tumour
+    return (t1 * brain).astype("f"), (t1c * brain).astype("f"), brain, tumour
+
+
+def test_shading_is_taken_from_the_difference_of_t1c_and_t1_and_enhancement_is_left():
+    t1, t1c, brain, tumour = unevenly_lit_pair()
+    assert (t1c - t1)[brain & ~tumour].std() > 0.3
+    added = t1c - shaded_like(t1, t1c)
+    assert np.sqrt(np.mean((added - 3 * tumour)[brain] ** 2)) < 0.12  # The noise is 0.1.
+    assert added[tumour].mean() == pytest.approx(3, abs=0.05)
+    assert not added[~brain].any()
+
+
+@pytest.mark.parametrize("slices", [0, 1, 6, 50])
+def test_a_short_t1c_does_not_throw_t1_off_beyond_its_end(slices):
+    t1, t1c, brain, _ = unevenly_lit_pair()
+    t1c[:30], t1c[30 + slices :] = 0, 0
+    assert np.abs(shaded_like(t1, t1c) - t1)[brain].max() < 1.8  # The most that the shading is anywhere
 
 
 class BrightIsTumour:

@@ -17,7 +17,6 @@ from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_study, segment_with_study
 from support.clinic import movement
 from support.data import DATA, check_case
-from support.goals import unmet
 from support.grafts import PLACES, brightened, middle_of, pasted
 from support.stored import RELEASE_0_2
 from support.surgery import drained
@@ -74,9 +73,8 @@ def test_mean_dice(region, bar):
     assert np.mean(figures(region, but=NON_ENHANCING if region == "enhancing" else None)) >= bar
 
 
-@pytest.mark.parametrize("most_ml", unmet(0, 7, "6.6 mL of its cyst's wall are called enhancing"))
-def test_the_tumour_that_does_not_enhance_is_given_no_enhancement(most_ml):
-    assert measured()[NON_ENHANCING]["enhancing mL"] <= most_ml
+def test_the_tumour_that_does_not_enhance_is_given_no_enhancement():
+    assert measured()[NON_ENHANCING]["enhancing mL"] == 0
 
 
 def test_simulated_cavities_are_found_and_none_before_the_operation():

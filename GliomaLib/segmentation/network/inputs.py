@@ -8,8 +8,9 @@ import numpy as np
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import halve, over_cube
 from GliomaLib.core.study import Study
-from GliomaLib.core.threads import in_threads
+from GliomaLib.core.threads import by_key_in_threads, in_threads
 from GliomaLib.segmentation.network.architecture import BLOCK, BRAIN, EARLIER_TUMOUR, INPUTS, INTENSITIES, OPERATED
+from GliomaLib.segmentation.network.shading import shaded_like
 
 _SLICES_PER_TASK = 2  # Few, so that they are transposed in the processor's cache
 _SAMPLE_STEP = 3  # Voxels
@@ -30,9 +31,8 @@ class Shown(NamedTuple):
 
     @classmethod
     def of(cls, study: Study) -> "Shown":
-        scans, brain = study.channels, study.brain
-        contrasts = in_threads(lambda name: normalized(scans[name], brain) if name in scans else None, CONTRASTS)
-        return cls(contrasts, brain, bool(study.operated), study.earlier_tumour)
+        scans = shown_scans(study.channels, study.brain)
+        return cls([scans.get(name) for name in CONTRASTS], study.brain, bool(study.operated), study.earlier_tumour)
 
     def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Shown":
         """With the same change to every array."""
@@ -40,6 +40,13 @@ class Shown(NamedTuple):
             None if each is None else change(each) for each in (self.earlier_tumour, *self.contrasts)
         )
         return Shown(contrasts, change(self.brain), self.operated, earlier)
+
+
+def shown_scans(channels: dict[str, np.ndarray], brain: np.ndarray) -> dict[str, np.ndarray]:
+    scans = by_key_in_threads(lambda name: normalized(channels[name], brain), channels)
+    if {"t1", "t1c"} <= scans.keys():
+        scans["t1"] = shaded_like(scans["t1"], scans["t1c"])
+    return scans
 
 
 def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
