@@ -1,4 +1,4 @@
-"""Simulated fluid that no surgeon made: a tumour's cysts, thin enhancing rings, and dilated ventricles."""
+"""Simulated fluid that no surgeon made: a tumour's cysts and bleeds, thin enhancing rings, and dilated ventricles."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from GliomaLib.core.filters import gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
     Tissue,
+    add_haemosiderin,
+    blood_levels,
     lump,
     oedema_levels,
     radii_between,
@@ -13,7 +15,7 @@ from GliomaLib.simulation.tissue import (
     replace_core_by_oedema,
 )
 
-_DARKEST_SURROUNDINGS = -0.4  # Or a wall in dark oedema would count as enhancing at the brightness of plain brain.
+_DARKEST_SURROUNDINGS = -0.4  # Without a T1, a wall that is no brighter than plain brain cannot be told to enhance.
 
 
 def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
@@ -33,8 +35,11 @@ def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
     if kind != "hollow" or random.random() < 0.6:
         _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
-    contents = tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
+    bled = kind != "ring" and random.random() < 0.35
+    contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
+    if bled and random.random() < 0.7:
+        add_haemosiderin(tissue, shape, cyst, random)
     for region in (tissue.whole, tissue.core):
         np.maximum(region, cyst, out=region)
     tissue.enhancing *= 1 - cyst**2  # Raters give a ring the voxels that it half fills.
@@ -80,7 +85,7 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
         levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
     outside = (nearness > 0.01) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing < 0.1)
     around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
-    around = max(around, _DARKEST_SURROUNDINGS)
+    around = max(around, levels["t1"] if "t1" in tissue.scans else _DARKEST_SURROUNDINGS)
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
         brightness = around + np.float32(np.exp(random.uniform(0.2, 1.7))) * np.exp(0.3 * tissue.field(random, 10))
@@ -90,11 +95,11 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
         np.maximum(region, wall, out=region)
 
 
-def dilate_ventricles(tissue: Tissue, random: np.random.Generator) -> None:
+def dilate_ventricles(tissue: Tissue, hydrocephalus: bool, random: np.random.Generator) -> None:
     """Unevenly, as when a mass has been removed or the brain beside them has scarred. They are no cavity."""
     ventricles = tissue.ventricles()
     pull = (random.uniform(0.5, 1.5) + 0.7 * tissue.field(random, 3)).clip(min=0)
-    mm, level = (random.uniform(5, 9), 0.07) if random.random() < 0.3 else (random.uniform(2, 5), 0.2)  # Hydrocephalus
+    mm, level = (random.uniform(5, 12), random.uniform(0.02, 0.07)) if hydrocephalus else (random.uniform(2, 5), 0.2)
     wider = (gaussian(ventricles, mm) * pull > level) | ventricles
     wider &= (gaussian(tissue.brain, 4) > 0.9) | ventricles
     weight = gaussian(wider, random.uniform(0.5, 1.2)) * tissue.brain * (1 - tissue.core) * (1 - tissue.cavity)

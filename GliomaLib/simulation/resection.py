@@ -9,9 +9,10 @@ import numpy as np
 from GliomaLib.core.filters import gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
-    Levels,
     Tissue,
+    add_haemosiderin,
     along,
+    blood_levels,
     lump,
     oedema_levels,
     offsets_from,
@@ -109,29 +110,21 @@ def _add_wall(
         tissue.paint({"t1c": bright} | ({"t1": bright} if random.random() < 0.3 else {}), line)
 
 
-def _blood(random: np.random.Generator) -> Levels:
-    bright = random.uniform(0.5, 4)
-    t2 = random.uniform(1.5, 4) if random.random() < 0.7 else random.uniform(-2, 0.5)
-    return {"t1": bright, "t1c": bright * random.uniform(0.6, 1.1), "t2": t2, "flair": t2 + random.uniform(-0.5, 2.5)}
-
-
 def _fill(tissue: Tissue, cavity: np.ndarray, edge: np.ndarray, noise: np.ndarray, random: np.random.Generator) -> None:
     kind = random.random()
     is_blood = kind > (0.35 if np.count_nonzero(cavity) < 6000 else 0.85)  # Small cavities stay full of blood.
     if is_blood:
-        levels = _blood(random)
+        levels = blood_levels(random)
     elif kind < 0.25:
         levels = tissue.with_protein(random.uniform(0.3, 1), random)
     else:
         levels = {name: level * random.uniform(0.7, 1.35) for name, level in tissue.fluid.items()}
     tissue.paint(levels, edge, noise + random.uniform(0, 0.15) * tissue.field(random, 12))
     air = dict.fromkeys(tissue.scans, random.uniform(-4.5, -3))
-    for contents, chance in ((_blood(random), 0.3), (tissue.fluid, 0.15), (air, 0.1)):
+    for contents, chance in ((blood_levels(random), 0.3), (tissue.fluid, 0.15), (air, 0.1)):
         if random.random() < chance:
             where = tissue.field(random, int(random.choice([2, 8, 16])))
             pocket = gaussian(where > np.percentile(where[cavity], random.uniform(55, 90)), 0.8)
             tissue.paint(contents, pocket * edge, noise)
     if random.random() < (0.7 if is_blood else 0.3):
-        haemosiderin = (4 * (1 - gaussian(cavity, random.uniform(0.8, 1.8)))).clip(max=1) * edge
-        dark = random.uniform(-3, -1)
-        tissue.paint({"t1": dark / 2, "t1c": dark / 2, "t2": dark, "flair": dark}, haemosiderin)
+        add_haemosiderin(tissue, cavity, edge, random)

@@ -71,6 +71,19 @@ def oedema_levels(random: np.random.Generator) -> Levels:
     return {"t1": dark, "t1c": dark, "t2": random.uniform(1, 2.5), "flair": random.uniform(1.8, 3.5)}
 
 
+def blood_levels(random: np.random.Generator) -> Levels:
+    bright = random.uniform(0.5, 4)
+    t2 = random.uniform(1.5, 4) if random.random() < 0.7 else random.uniform(-2, 0.5)
+    return {"t1": bright, "t1c": bright * random.uniform(0.6, 1.1), "t2": t2, "flair": t2 + random.uniform(-0.5, 2.5)}
+
+
+def add_haemosiderin(tissue: Tissue, space: np.ndarray, filled: np.ndarray, random: np.random.Generator) -> None:
+    """The dark lining that old blood leaves in the mask `space`, of whose voxels `filled` gives the fractions."""
+    lining = (4 * (1 - gaussian(space, random.uniform(0.8, 1.8)))).clip(max=1) * filled
+    dark = random.uniform(-3, -1)
+    tissue.paint({"t1": dark / 2, "t1c": dark / 2, "t2": dark, "flair": dark}, lining)
+
+
 def offsets_from(point: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
     return np.ix_(
         *[np.arange(length, dtype=np.float32) - np.float32(at) for length, at in zip(shape, point, strict=True)]

@@ -39,6 +39,7 @@ class NetworkSettings:
     checkpoint: Path | None = None
     rate: float | None = None  # Relative to that of training from scratch
     patch_mm: int = 80
+    patches: int = 4  # To a step
 
 
 def train_network_model(
@@ -77,6 +78,7 @@ def train_network_model(
         steps=settings.steps or (FINE_TUNING_STEPS if start else SCRATCH_STEPS),
         seed=seed,
         rate=settings.rate or (_FINE_TUNING_RATE if start else 1.0),
+        patches=settings.patches,
         patch_mm=settings.patch_mm,
         widths=start.widths if start else WIDTHS,
     )

@@ -10,7 +10,7 @@ from GliomaLib.core.filters import halve
 from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENHANCING, INTENSITIES, WHOLE
 from GliomaLib.segmentation.network.inputs import Shown, in_blocks, packed
 from GliomaLib.segmentation.network.training.curriculum import Curriculum
-from GliomaLib.segmentation.network.training.patches import FLAIR, T1C, T2, Patch
+from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch
 
 RIM_MM = 12  # Of a patch, which only gives the trunk its context
 _ESTIMATED_CORE_WEIGHT = 0.4
@@ -53,9 +53,10 @@ def _weights(patch: Patch, inputs: torch.Tensor, tumour: torch.Tensor) -> torch.
     """(region, z, y, x) at 2 mm."""
     weights = torch.ones((len(patch.regions), *tumour.shape))
     if not patch.has_parts:
-        # What is no tumour is no core, and what is nowhere bright after contrast agent does not enhance.
+        # What is no tumour is no core, and what the contrast agent has not brightened does not enhance.
         weights[CORE] = _ESTIMATED_CORE_WEIGHT if patch.has_core else ~tumour
-        weights[ENHANCING] = ~tumour | (inputs[..., T1C * BLOCK : (T1C + 1) * BLOCK].amax(-1) < 0.7)
+        before, after = (inputs[..., index * BLOCK : (index + 1) * BLOCK] for index in (T1, T1C))
+        weights[ENHANCING] = ~tumour | ((after - before).amax(-1) < 0.7)
     weights[CORE:CAVITY] *= inputs[..., INTENSITIES + T1C]
     if not {T2, FLAIR} & set(patch.given):
         weights[WHOLE] = _UNSEEN_EXTENT_WEIGHT

@@ -12,18 +12,18 @@ from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
-    "tumour": 0.32,
-    "core": 0.25,
-    "bright": 0.12,
-    "fluid": 0.11,
+    "tumour": 0.24,
+    "core": 0.27,
+    "bright": 0.13,
+    "fluid": 0.12,
     "brain": 0.07,
-    "cerebellum": 0.06,
-    "brainstem": 0.07,
+    "cerebellum": 0.07,
+    "brainstem": 0.1,
 }
-_STORIES = {"resected": 0.2, "biopsied": 0.045, "untold": 0.02, "cystic": 0.185, "plain": 0.55}
+_STORIES = {"resected": 0.25, "biopsied": 0.045, "untold": 0.025, "cystic": 0.26, "plain": 0.42}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
-_PLAQUE_STUDY = 0.08
+_AS_SCANNED, _PLAQUE_STUDY = 0.33, 0.08
 # How often a case is drawn, against an enhancing tumour with labelled parts
 _WEIGHT_WITHOUT_PARTS, _WEIGHT_BARELY_ENHANCING = 0.75, 2.0
 _JITTER_MM = 10
@@ -35,6 +35,8 @@ class Curriculum:
     plaques: Sequence[Example] = ()  # What these label as tumour is none.
 
     def patch(self, side: int, random: np.random.Generator) -> Patch:
+        if random.random() < _AS_SCANNED:
+            return self._real_patch(side, random)
         if self.plaques and random.random() < _PLAQUE_STUDY:
             patch = self._plaque_patch(side, random)
         else:
@@ -50,20 +52,31 @@ class Curriculum:
         scanners.vary_scanner(patch, random)
         return patch
 
+    def _real_patch(self, side: int, random: np.random.Generator) -> Patch:
+        """Nothing simulated. The chances below would leave hardly a patch as the raters saw it."""
+        example = _draw(self.examples, random)
+        patch = cut_patch(example, _centre(example, str(random.choice(_ON_TUMOUR)), random), side, random)
+        if patch.has_parts and random.random() < 0.2:
+            scanners.keep_t1c_and_flair(patch)
+        scanners.vary_gains(patch, random)
+        return patch
+
     def _patient_patch(self, side: int, random: np.random.Generator) -> Patch:
         place = str(random.choice(list(_PLACES), p=list(_PLACES.values())))
         example = _draw(self.examples, random)
         centre, pose = _centre(example, place, random), int(random.integers(2**31))
         patch = cut_patch(example, centre, side, np.random.default_rng(pose))
         donors = [each for each in self.examples if each.has_parts == example.has_parts and each.ml[WHOLE]]
-        if pasted := bool(place in _MOST_PASTED_ML and donors and random.random() < 0.7):
+        if pasted := bool(place in _MOST_PASTED_ML and donors and random.random() < 0.8):
             tumours.paste_tumour(patch, _draw(donors, random), _MOST_PASTED_ML[place], random)
-        if place in _ON_TUMOUR or pasted:
+        if place in _ON_TUMOUR or (pasted and random.random() < 0.5):
             _vary_tumour(patch, random)
-        elif random.random() < (0.45 if place == "fluid" else 0.25):
+        elif not pasted and random.random() < (0.45 if place == "fluid" else 0.25):
             surgery.operate(patch, random, resects=random.random() < (0.2 if place == "fluid" else 0.5))
-        if random.random() < (0.5 if place == "fluid" else 0.35 if patch.operated else 0.08):
-            dilate_ventricles(patch.tissue(), random)
+        dilated = random.random() < (0.5 if place == "fluid" else 0.35 if patch.operated else 0.12)
+        hydrocephalus = dilated and random.random() < 0.35
+        if dilated:
+            dilate_ventricles(patch.tissue(), hydrocephalus, random)
         if random.random() < (0.5 if place in ("bright", "fluid") else 0.08):
             if self.plaques and random.random() < 0.5:
                 donor = self.plaques[int(random.integers(len(self.plaques)))]
@@ -71,6 +84,8 @@ class Curriculum:
                 plaques.paste_plaques(patch, cut_patch(donor, there, side, np.random.default_rng(pose)), random)
             else:
                 plaques.paint_plaques(patch, random)
+        if random.random() < (0.5 if hydrocephalus else 0.02):
+            scanners.flatten(patch, random)
         return patch
 
     def _plaque_patch(self, side: int, random: np.random.Generator) -> Patch:
@@ -98,7 +113,7 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.add_doubtful_cyst(patch, random)
     if random.random() < (0.25 if story == "cystic" else 0.1):
         tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
-    elif random.random() < 0.4:
+    elif random.random() < 0.55:
         tumours.vary_enhancement(patch, random)
     if random.random() < 0.25:
         tumours.vary_conspicuity(patch, random)

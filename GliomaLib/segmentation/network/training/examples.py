@@ -7,7 +7,7 @@ import torch
 
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import bounding_box, gaussian
-from GliomaLib.segmentation.network.inputs import normalized
+from GliomaLib.segmentation.network.inputs import shown_scans
 from GliomaLib.simulation.tissue import Levels, fluid_levels
 
 _CENTRES_KEPT = 2000
@@ -51,19 +51,19 @@ class Example:
     ) -> "Example":
         """`regions` counts the nested regions that each voxel lies in, from 0 to 3."""
         contrasts = np.zeros((len(CONTRASTS), *brain.shape), np.float32)
-        for name, scan in channels.items():
-            contrasts[CONTRASTS.index(name)] = normalized(scan, brain)
+        for name, scan in shown_scans(channels, brain).items():
+            contrasts[CONTRASTS.index(name)] = scan
         depth = ((regions + 1) * brain).astype(np.uint8)
         brightness = contrasts[CONTRASTS.index("flair")] if "flair" in channels else contrasts.max(axis=0)
-        healthy = depth == 1
+        healthy, deep = depth == 1, gaussian(brain, 4) > 0.8
         places = {
-            "brain": gaussian(brain, 4) > 0.8,
+            "brain": deep,
             "bright": healthy & (brightness > 2),  # Where false tumours arise
             "fluid": healthy & (gaussian(brightness < -1.5, 2) > 0.7),  # And where false cavities do
             "tumour": (depth > 1) | cavity,
             "core": depth > 2,
-            "cerebellum": healthy & _share_of_box(brain, _CEREBELLUM),
-            "brainstem": healthy & _share_of_box(brain, _BRAINSTEM),
+            "cerebellum": healthy & deep & _share_of_box(brain, _CEREBELLUM),
+            "brainstem": healthy & deep & _share_of_box(brain, _BRAINSTEM),
         }
         found = {name: np.flatnonzero(mask) for name, mask in places.items()}
         centres = {

@@ -13,8 +13,10 @@ def paste_plaques(patch: Patch, donor: Patch, random: np.random.Generator) -> No
     weight = (3 * blurred(donor.regions[WHOLE], 1.5)).clamp_(max=1) * donor.brain * _room(patch)
     looks = {T1: donor.contrasts[T1], T1C: donor.contrasts[T1], FLAIR: donor.contrasts[FLAIR]}
     looks[T2] = donor.contrasts[T2] if T2 in donor.given else 0.7 * donor.contrasts[FLAIR]
+    gains = random.uniform(0.7, 1.3, len(looks))
+    gains[T1] = gains[T1C]
     for index in patch.given:
-        patch.contrasts[index].lerp_(looks[index] * random.uniform(0.7, 1.3), weight)
+        patch.contrasts[index].lerp_(looks[index] * gains[index], weight)
 
 
 def paint_plaques(patch: Patch, random: np.random.Generator) -> None:

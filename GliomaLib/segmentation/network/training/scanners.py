@@ -9,17 +9,15 @@ from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
-    """Each contrast with its own gain, offset, bias field, noise, resolution and slight misalignment."""
+    """Each contrast with its own gain, shading, noise, resolution and slight misalignment."""
     clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
-    flatness = random.uniform(0.4, 0.8) if random.random() < 0.04 else 1  # Much fluid or tumour widens the spread.
+    shadings = {index: _shading(patch.brain.shape, random) for index in (T1C, T2, FLAIR)}
+    shadings[T1] = shadings[T1C]  # As `shaded_like` leaves it
+    vary_gains(patch, random)
     for index in patch.given:
         contrast = patch.contrasts[index]
         imaged = contrast.sign().abs_()
-        contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(flatness * np.exp(random.normal(0, 0.14)))
-        contrast += random.normal(0, 0.1)
-        if random.random() < 0.5:
-            strength = random.uniform(0, 0.9 if random.random() < 0.25 else 0.3)  # Some scans come uncorrected.
-            contrast.add_(torch.from_numpy(smooth_field(contrast.shape, random, 3)), alpha=strength)
+        contrast += shadings[index]
         if random.random() < 0.15:
             noise = torch.randn(contrast.shape, generator=torch.Generator().manual_seed(int(random.integers(2**31))))
             contrast.add_(noise, alpha=random.uniform(0, 0.35))
@@ -32,12 +30,35 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
         contrast *= imaged
 
 
+def vary_gains(patch: Patch, random: np.random.Generator) -> None:
+    """Above and below the median."""
+    for contrast in patch.contrasts:
+        contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(np.exp(random.normal(0, 0.12)))
+
+
+def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tensor | float:
+    offset = random.normal(0, 0.1)
+    if random.random() < 0.5:
+        return offset
+    strength = random.uniform(0, 0.9 if random.random() < 0.25 else 0.3)  # Some scans come uncorrected.
+    return offset + strength * torch.from_numpy(smooth_field(shape, random, 3))
+
+
+def flatten(patch: Patch, random: np.random.Generator) -> None:
+    """Much fluid in the brain widens the spread that normalizes it, and draws the median towards itself."""
+    gain, pull = random.uniform(0.35, 0.8), random.uniform(0, 0.25)
+    tissue = patch.tissue()
+    for name, scan in tissue.scans.items():
+        scan -= pull * tissue.fluid[name] * (scan != 0)
+        scan *= gain
+
+
 def mismatch_t1(patch: Patch, random: np.random.Generator) -> None:
-    """A T1 from another kind of sequence than the T1C: thick, shaded and astray. Their difference is no enhancement."""
+    """A T1 from another kind of sequence than the T1C: thick and astray. Their difference is no enhancement."""
     if {T1, T1C} <= set(patch.given):
         t1 = patch.contrasts[T1]
         array = with_thick_slices(t1.numpy(), random.uniform(3, 7), int(random.integers(3)), random.normal(0, 1.2, 3))
-        array += random.normal(0, 0.5) + random.uniform(0, 0.9) * smooth_field(t1.shape, random, 3)
+        array += random.uniform(0, 0.3) * smooth_field(t1.shape, random, 5)
         t1.copy_(torch.from_numpy(array) * (t1 != 0))
 
 

@@ -11,7 +11,7 @@ from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, 
 from GliomaLib.simulation.augmentation import smooth_field
 
 # A small tumour that does not enhance cannot be told from a plaque.
-_LEAST_ENHANCING_ML, _LEAST_ML = 1, 5
+_LEAST_ENHANCING_ML, _LEAST_ML = 1, 3
 _LEAST_ZOOM = 0.25
 
 
@@ -23,8 +23,8 @@ def paste_tumour(patch: Patch, donor: Example, most_ml: float, random: np.random
     graft = cut_tumour(donor, zoom, len(patch.brain), random)
     shared = set(patch.given) & set(graft.given)
     if shared & {T2, FLAIR}:
-        weight = (2.5 * blurred(graft.regions[WHOLE], 1 + 1.5 * zoom)).clamp_(max=1) * patch.brain * graft.brain
-        weight *= 1 - patch.regions[WHOLE]
+        surroundings = random.uniform(1, 2.5) * blurred(graft.regions[WHOLE], random.uniform(0.6, 1 + 1.5 * zoom))
+        weight = surroundings.clamp_(graft.regions[WHOLE], graft.brain) * patch.brain * (1 - patch.regions[WHOLE])
         patch.contrasts.lerp_(graft.contrasts, weight)
         patch.contrasts[[index for index in range(len(CONTRASTS)) if index not in shared]] = 0
         patch.regions.lerp_(graft.regions, weight)
@@ -36,8 +36,10 @@ def vary_conspicuity(patch: Patch, random: np.random.Generator) -> None:
     """A lesion that stands out more or less, and unevenly."""
     unevenness = torch.from_numpy(smooth_field(patch.brain.shape, random))
     weight = (2 * blurred(patch.regions[WHOLE], 4)).clamp_(max=1)
-    for contrast in patch.contrasts:
-        contrast *= torch.exp(weight * (random.uniform(-0.6, 0.25) + 0.15 * unevenness))
+    strengths = random.uniform(-0.6, 0.25, len(CONTRASTS))
+    strengths[T1] = strengths[T1C]  # Or their difference would pass for enhancement.
+    for contrast, strength in zip(patch.contrasts, strengths, strict=True):
+        contrast *= torch.exp(weight * (strength + 0.15 * unevenness))
 
 
 def vary_enhancement(patch: Patch, random: np.random.Generator) -> None:
@@ -47,10 +49,12 @@ def vary_enhancement(patch: Patch, random: np.random.Generator) -> None:
         excess = blurred(patch.regions[ENHANCING], 0.5) * (t1c != 0)
         t1c.add_(excess * (1 - t1c / SATURATION_SPREADS).clamp_(0, 1), alpha=random.uniform(0.5, 3))
         return
-    excess = (t1c - random.uniform(-0.8, 0.7)).clamp_(min=0) * (t1c != 0)
+    t1 = patch.contrasts[T1]
+    before = torch.where(t1 != 0, t1, t1c) if T1 in patch.given and random.random() < 0.7 else random.uniform(-0.8, 0.7)
+    excess = (t1c - before).clamp_(min=0) * (t1c != 0)
     if random.random() < 0.6:
         excess *= (2.5 * blurred(patch.regions[WHOLE], 3)).clamp_(max=1)
-    gain = float(np.exp(random.uniform(-0.8, 1)) - 1)
+    gain = float(np.exp(random.uniform(-0.85, 0.85)) - 1)
     t1c.add_(excess * (1 - t1c / SATURATION_SPREADS).clamp_(0, 1), alpha=gain)
 
 
