@@ -24,7 +24,7 @@ def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
     The ventricles are painted too, so that the paint alone does not give a cyst away.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
-    kind = random.choice(["ring", "bulge", "hollow"], p=[0.5, 0.2, 0.3] if enhances else [0, 0.3, 0.7])
+    kind = random.choice(["ring", "bulge", "hollow"], p=[0.6, 0.15, 0.25] if enhances else [0, 0.3, 0.7])
     if kind == "ring":
         shape = _emptied_core(tissue, noise, random)
     else:
@@ -88,7 +88,8 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
     around = max(around, levels["t1"] if "t1" in tissue.scans else _DARKEST_SURROUNDINGS)
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
-        brightness = around + np.float32(np.exp(random.uniform(0.2, 1.7))) * np.exp(0.3 * tissue.field(random, 10))
+        tissue.paint({"t1": levels["t1"]}, wall * (1 - tissue.enhancing), noise)
+        brightness = around + np.float32(np.exp(random.uniform(0, 1.6))) * np.exp(0.3 * tissue.field(random, 10))
         tissue.paint({"t1c": 0}, wall ** random.uniform(1, 2) * (1 - tissue.enhancing), brightness + noise)
         np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
     for region in (tissue.whole, tissue.core):

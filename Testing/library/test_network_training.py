@@ -16,7 +16,7 @@ from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.measures.overlap import dice
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENHANCING, OPERATED, WHOLE
+from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, EARLIER_TUMOUR, ENHANCING, OPERATED, WHOLE
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
@@ -111,7 +111,7 @@ def test_only_a_network_that_is_told_of_surgery_is_taught_that_tumour_has_gone(e
     assert lesson(told).inputs[..., OPERATED].any()
     for patch in (untold, cystic):
         assert (patch.regions[CAVITY] > 0.5).sum() > 100 and (patch.regions[WHOLE][before] > 0.98).all()
-        assert not lesson(patch).inputs[..., OPERATED:].any()
+        assert not lesson(patch).inputs[..., [OPERATED, EARLIER_TUMOUR]].any()
 
 
 def test_a_pasted_tumour_is_shrunk_together_with_its_labels(examples):

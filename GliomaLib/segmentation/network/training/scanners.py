@@ -13,6 +13,7 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
     shadings = {index: _shading(patch.brain.shape, random) for index in (T1C, T2, FLAIR)}
     shadings[T1] = shadings[T1C]  # As `shaded_like` leaves it
+    patch.opposite += shadings[FLAIR] * random.uniform(-0.3, 1)  # Coils shade both sides more or less alike.
     vary_gains(patch, random)
     for index in patch.given:
         contrast = patch.contrasts[index]
@@ -32,8 +33,10 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
 
 def vary_gains(patch: Patch, random: np.random.Generator) -> None:
     """Above and below the median."""
-    for contrast in patch.contrasts:
-        contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(np.exp(random.normal(0, 0.12)))
+    for index, contrast in enumerate(patch.contrasts):
+        skew, gain = random.normal(0, 0.1), np.exp(random.normal(0, 0.12))
+        for scan in (contrast, patch.opposite) if index == FLAIR else (contrast,):
+            scan.add_(scan.abs(), alpha=skew).mul_(gain)
 
 
 def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tensor | float:
@@ -51,6 +54,7 @@ def flatten(patch: Patch, random: np.random.Generator) -> None:
     for name, scan in tissue.scans.items():
         scan -= pull * tissue.fluid[name] * (scan != 0)
         scan *= gain
+    patch.opposite.sub_(pull * tissue.fluid.get("flair", 0)).mul_(gain)
 
 
 def mismatch_t1(patch: Patch, random: np.random.Generator) -> None:

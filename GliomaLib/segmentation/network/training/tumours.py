@@ -54,7 +54,7 @@ def vary_enhancement(patch: Patch, random: np.random.Generator) -> None:
     excess = (t1c - before).clamp_(min=0) * (t1c != 0)
     if random.random() < 0.6:
         excess *= (2.5 * blurred(patch.regions[WHOLE], 3)).clamp_(max=1)
-    gain = float(np.exp(random.uniform(-0.85, 0.85)) - 1)
+    gain = float(np.exp(random.uniform(-0.9, 0.7)) - 1)
     t1c.add_(excess * (1 - t1c / SATURATION_SPREADS).clamp_(0, 1), alpha=gain)
 
 
