@@ -1,9 +1,10 @@
-"""Fit how far Add, Remove and the marks reach, into GliomaLib/assets/clicks.glioma.
+"""Fit how far the marks reach, or with --outlines how far Add and Remove do, into GliomaLib/assets/clicks.glioma.
 
-usage: python Utilities/fit_clicks.py DATA_DIR TABLES_DIR MODEL
+usage: python Utilities/fit_clicks.py DATA_DIR TABLES_DIR [--outlines MODEL]
 
-MODEL makes the errors that are clicked. Use the network-round-1.glioma that rebuild_assets.py leaves in DATA_DIR: it is
-too young to know its training cases by heart. The held-out patients take no part, so they can be scored.
+The marks ask the shipped network, and are fitted to its errors. MODEL makes the errors that Add and Remove are fitted
+to. Use the network-round-1.glioma that rebuild_assets.py leaves in DATA_DIR, which still makes gross ones. The held-out
+patients take no part, so they can be scored.
 """
 
 import argparse
@@ -13,8 +14,10 @@ from rebuild_assets import HELD_OUT, asset, network_cases  # First, as it holds 
 
 # isort: split
 from GliomaLib.core.contrasts import shows_extent
-from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.roles import TUMOUR_ROLES, Role
+from GliomaLib.core.threads import in_threads
 from GliomaLib.segmentation.corrections import extent, training
+from GliomaLib.segmentation.corrections.renaming import numbered_parts
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.workflows.correcting import CompactScans
 
@@ -23,32 +26,49 @@ def fitted(examples, kinds):
     return {kind: training.fit([each for each in examples if each.kind == kind]) for kind in kinds}
 
 
-def simulated_clicks(cases, model):
+def has_parts(study, labels):
+    return labels.has_role(Role.ENHANCING) and "t1c" in study.channels
+
+
+def fitted_marks(cases):
+    model = load_segmentation_model()
+
+    def marks_in(seed):
+        study, labels = cases[seed].load()
+        if not (shows_extent(study.channels) and has_parts(study, labels)):
+            return []
+        prediction = model.predict(study)
+        parts = prediction.parts * (prediction.probability > model.relabeling.theta)
+        return list(training.mark_examples(CompactScans.of(study), parts, numbered_parts(labels.on(study.grid)), seed))
+
+    return fitted([each for marks in in_threads(marks_in, range(len(cases))) for each in marks], extent.MARK_KINDS)
+
+
+def fitted_outlines(cases, model):
     examples, outlines = [], []
     for seed, case in enumerate(cases):
         study, labels = case.load()
-        has_parts = labels.has_role(Role.ENHANCING) and "t1c" in study.channels
-        if not shows_extent(study.channels):
-            continue
-        scans, prediction, truth = CompactScans.of(study), model.predict(study), labels.on(study.grid)
-        tumour = prediction.probability > model.relabeling.theta
-        if seed % 3 == 0 or not has_parts:  # The low-grade heads have most of the real errors.
-            outlines.append((scans, prediction.probability, truth.mask(*TUMOUR_ROLES)))
+        # The low-grade heads have most of the real errors.
+        if shows_extent(study.channels) and (seed % 3 == 0 or not has_parts(study, labels)):
+            truth = labels.on(study.grid).mask(*TUMOUR_ROLES)
+            outlines.append((CompactScans.of(study), model.predict(study).probability, truth))
             examples += training.examples(*outlines[-1], seed)
-        if has_parts and tumour.any():
-            true_parts = sum(value * truth.mask(role).view("u1") for value, role in enumerate(PART_ROLES, 1))
-            examples += training.mark_examples(scans, prediction.parts * tumour, true_parts, seed)
-    first = fitted(examples, ("add", "remove"))
+    first = fitted(examples, extent.OUTLINE_KINDS)
     for seed, outline in enumerate(outlines):
         examples += training.later_examples(*outline, first, seed)
-    return examples
+    return fitted(examples, extent.OUTLINE_KINDS)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "tables", "model"):
-        parser.add_argument(name, type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("--outlines", type=Path, metavar="MODEL")
     arguments = parser.parse_args()
     cases = [case for case in network_cases(arguments.data, arguments.tables) if case.name not in HELD_OUT]
-    perceptrons = fitted(simulated_clicks(cases, load_segmentation_model(None, arguments.model)), extent.KINDS)
-    training.save_perceptrons(perceptrons, [case.name for case in cases], asset(extent.ASSET))
+    if arguments.outlines:
+        perceptrons = fitted_outlines(cases, load_segmentation_model(None, arguments.outlines))
+    else:
+        perceptrons = fitted_marks(cases)
+    names = [case.name for case in cases]
+    training.save_perceptrons(extent.shipped_perceptrons() | perceptrons, names, asset(extent.ASSET))

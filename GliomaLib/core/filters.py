@@ -1,6 +1,6 @@
 """Fast neighbourhood operations on 3D arrays. Sizes are in voxels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -25,6 +25,12 @@ def centre_of(mask: np.ndarray) -> np.ndarray:
     plane = mask.sum(axis=0, dtype=np.int32)
     counts = [np.array([np.count_nonzero(layer) for layer in mask]), plane.sum(axis=1), plane.sum(axis=0)]
     return np.array([count @ np.arange(len(count)) / count.sum() for count in counts])
+
+
+def distances_from(voxel: Iterable[int], shape: tuple[int, ...]) -> np.ndarray:
+    """Of every voxel of an array, in voxels."""
+    z, y, x = np.ix_(*[np.arange(length, dtype=np.float32) - int(at) for length, at in zip(shape, voxel, strict=True)])
+    return np.asarray(np.sqrt(z**2 + y**2 + x**2))
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:

@@ -18,8 +18,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from GliomaLib.core.filters import over_cube
-from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
+from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.measures.overlap import dice
+from GliomaLib.segmentation.corrections.renaming import numbered_parts
 from GliomaLib.segmentation.corrections.simulated_user import next_click, next_mark
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, corrected, patch_for
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_study
@@ -59,7 +60,7 @@ class Case:
 
     def parts(self):
         """As `outline`: the mean Dice of core and enhancement, and the tumour that has the wrong part."""
-        true = sum(value * self.truth.mask(role).view("u1") for value, role in enumerate(PART_ROLES, 1))
+        true = numbered_parts(self.truth)
         both = self.clicked(lambda labels: next_mark(sitk.GetArrayFromImage(labels.image), true, self.grid))
         regions, arrays = (CORE_ROLES, (Role.ENHANCING,)), [sitk.GetArrayFromImage(each.image) for each in both]
         scores = [np.mean([dice(each.mask(*roles), self.truth.mask(*roles)) for roles in regions]) for each in both]

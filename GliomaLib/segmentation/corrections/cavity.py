@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from GliomaLib.core.contrasts import FLUID_SIGNS
-from GliomaLib.core.filters import Box, connected_pieces, fill_holes, gaussian, over_cube
+from GliomaLib.core.filters import Box, connected_pieces, distances_from, fill_holes, gaussian, over_cube
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 
 REACH_MM = 50
@@ -34,8 +34,7 @@ def could_be_fluid(scans: CompactScans, point: np.ndarray) -> bool:
 def is_in_cyst(scans: CompactScans, point: np.ndarray) -> bool:
     """Whether clear fluid lies all round a point: more of it than a sulcus holds."""
     box, click = scans.coarse_box(point, _CYST_RADIUS_MM)
-    z, y, x = np.ix_(*[np.arange(part.stop - part.start) - at for part, at in zip(box, click, strict=True)])
-    ball = COARSE_MM**2 * (z**2 + y**2 + x**2) <= _CYST_RADIUS_MM**2
+    ball = COARSE_MM * distances_from(click, scans.coarse_brain[box].shape) <= _CYST_RADIUS_MM
     return all(
         np.quantile(FLUID_SIGNS[name] * scan[box][ball], 0.1) > _LEAST_CONTRAST_SPREADS
         for name, scan in zip(scans.contrasts, scans.coarse, strict=True)
@@ -47,8 +46,7 @@ def cavity_around(scans: CompactScans, point: np.ndarray) -> tuple[Box, np.ndarr
     """A box of the scans' coarse grid, and in it a field that is positive in the cavity."""
     box, click = scans.coarse_box(point, REACH_MM)
     looks, brain = scans.coarse[(slice(None), *box)], scans.coarse_brain[box] > 0
-    z, y, x = np.ix_(*[np.arange(n) - at for n, at in zip(brain.shape, click, strict=True)])
-    distance = COARSE_MM * np.sqrt(z**2 + y**2 + x**2)
+    distance = COARSE_MM * distances_from(click, brain.shape)
     clicked = _looks_at(scans, point)
     unlike = np.sqrt(((looks - clicked[:, None, None, None]) ** 2).mean(axis=0))
     tolerance = max(_TOLERANCE * np.sqrt((clicked**2).mean()), _LEAST_TOLERANCE_SPREADS)

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.core.filters import Box, WeightedMeans, bounding_box, connected_pieces, gaussian, over_cube
+from GliomaLib.core.filters import (
+    Box,
+    WeightedMeans,
+    bounding_box,
+    connected_pieces,
+    distances_from,
+    gaussian,
+    over_cube,
+)
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 
@@ -42,8 +50,7 @@ def candidates(
     reach = ADD_REACH_MM if adding else REMOVE_REACH_MM
     box, click = scans.coarse_box(point, reach)
     share = np.maximum(scans.coarse_brain[box] - tumour[box], 0) if adding else tumour[box]
-    z, y, x = np.ix_(*[np.arange(n, dtype=np.float32) - at for n, at in zip(share.shape, click, strict=True)])
-    distance = COARSE_MM * np.sqrt(z**2 + y**2 + x**2)
+    distance = COARSE_MM * distances_from(click, share.shape)
     free = (share >= _LEAST_SHARE) & (distance <= reach)
     free[click] = True
     pieces, _ = connected_pieces(free)

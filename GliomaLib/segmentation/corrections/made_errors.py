@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from GliomaLib.core.filters import bounding_box, connected_pieces, double, gaussian, halve, largest_component
+from GliomaLib.core.filters import (
+    bounding_box,
+    connected_pieces,
+    distances_from,
+    double,
+    gaussian,
+    halve,
+    largest_component,
+)
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 from GliomaLib.simulation.augmentation import smooth_field
@@ -21,7 +29,7 @@ def with_misses(
     tumour = halve(truth) > 0.5
     voxels = np.argwhere(tumour)
     outer = voxels[np.linalg.norm(voxels - voxels.mean(axis=0), axis=1).argsort()[-len(voxels) // 20]]
-    lobe = _distance(outer, tumour.shape) < random.uniform(*_LOBE_MM)
+    lobe = COARSE_MM * distances_from(outer, tumour.shape) < random.uniform(*_LOBE_MM)
     brightness = gaussian(scans.coarse[scans.contrasts.index(scans.lesion_contrast)], 1)
     faint = (brightness < np.percentile(brightness[tumour], random.uniform(30, 70))) & _side(tumour, random)
     for missed in (lobe, gaussian(faint, 1) > 0.5):
@@ -57,12 +65,16 @@ def with_false_regions(
     tumour, brain = halve(truth) > 0.5, scans.coarse_brain > 0.5
     away = COARSE_MM * ndimage.distance_transform_edt(~tumour)
     beside = np.argwhere(brain & (away > 4) & (away < 12))
-    ball = _distance(random.choice(beside), tumour.shape) * (1 + 0.15 * smooth_field(tumour.shape, random, 16))
+    ball = (
+        COARSE_MM
+        * distances_from(random.choice(beside), tumour.shape)
+        * (1 + 0.15 * smooth_field(tumour.shape, random, 16))
+    )
     looks = np.stack([gaussian(scan, 1) for scan in scans.coarse])
     seed = beside[(np.abs(looks[(slice(None), *beside.T)]).sum(axis=0) * random.uniform(0.3, 1, len(beside))).argmax()]
     alike = np.abs(looks - looks[(slice(None), *seed)][:, None, None, None]).mean(axis=0) < random.uniform(0.6, 1.4)
     pieces, _ = connected_pieces(
-        alike & brain & ~tumour & (_distance(seed, tumour.shape) < random.uniform(*_FALSE_REGION_MM))
+        alike & brain & ~tumour & (COARSE_MM * distances_from(seed, tumour.shape) < random.uniform(*_FALSE_REGION_MM))
     )
     region = ndimage.binary_dilation(pieces == pieces[tuple(seed)]) if pieces[tuple(seed)] else np.zeros_like(brain)
     for false in (ball < random.uniform(*_BULGE_MM), region):
@@ -87,11 +99,6 @@ def with_wrong_parts(parts: np.ndarray, random: np.random.Generator) -> Iterator
 
 def _side(array: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.asarray(smooth_field(array.shape, random) > random.uniform(-1.5, 0.5))
-
-
-def _distance(voxel: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    z, y, x = np.ix_(*[np.arange(n, dtype=np.float32) - at for n, at in zip(shape, voxel, strict=True)])
-    return np.asarray(COARSE_MM * np.sqrt(z**2 + y**2 + x**2))
 
 
 def _confidence(coarse: np.ndarray, random: np.random.Generator) -> np.ndarray:

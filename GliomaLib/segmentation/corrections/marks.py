@@ -1,14 +1,15 @@
-"""How each 1 mm voxel of a tumour relates to a click that names another part.
+"""How each 1 mm voxel of a tumour relates to a click that names another part, and what the network thinks of it.
 
 The shipped perceptrons read these features in this order. After a change, fit them again: Utilities/fit_clicks.py.
 """
 
 import numpy as np
 
-from GliomaLib.core.filters import Box, WeightedMeans, connected_pieces, gaussian, halve
+from GliomaLib.core.filters import Box, WeightedMeans, connected_pieces, distances_from, gaussian, halve
 from GliomaLib.segmentation.corrections.features import Candidates, crossing_chance
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
+from GliomaLib.segmentation.corrections.second_opinion import log_chances
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
 REACH_MM = 60
@@ -33,8 +34,7 @@ def mark_candidates(scans: CompactScans, box: Box, parts: np.ndarray, click: tup
         A voxel of `parts` that is tumour, and not yet `part`.
     part : int
     """
-    z, y, x = np.ix_(*[np.arange(n, dtype=np.float32) - at for n, at in zip(parts.shape, click, strict=True)])
-    distance, tumour = np.sqrt(z**2 + y**2 + x**2), parts > 0
+    distance, tumour = distances_from(click, parts.shape), parts > 0
     pieces, _ = connected_pieces(tumour & (parts != part) & (distance <= REACH_MM), by_corners=True)
     mask = pieces == pieces[click]
     own = parts[mask]
@@ -73,6 +73,16 @@ def mark_candidates(scans: CompactScans, box: Box, parts: np.ndarray, click: tup
     for name, look in looks.items():
         clicked = at_click(look[mask])
         features |= {name: look[mask], f"{name} at the click": clicked, f"{name} unlike": np.abs(look[mask] - clicked)}
+
+    chances = log_chances(scans, box)[:, mask]
+    opinions = {
+        "chance of no tumour": chances[0],
+        "chance of the part": chances[part],
+        "odds against its own part": chances[part] - np.take_along_axis(chances, own[None].astype(int), 0)[0],
+        "odds against the click's part": chances[part] - chances[parts[click]],
+    }
+    for name, opinion in opinions.items():
+        features |= {name: opinion, f"{name} at the click": at_click(opinion)}
 
     def unlike(region: np.ndarray) -> np.ndarray:
         if not region.any():

@@ -14,7 +14,7 @@ from GliomaLib.segmentation.corrections.marks import mark_candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import CompactScans
-from GliomaLib.segmentation.relabeling import NECROSIS, OEDEMA
+from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 
 
 def has_parts(labels: LabelMap) -> bool:
@@ -28,6 +28,11 @@ def check_has_parts(labels: LabelMap) -> None:
             " For the parts, segment with T1C and a method that gives them.",
             ("t1c", "method"),
         )
+
+
+def numbered_parts(labels: LabelMap) -> np.ndarray:
+    """The values 1 to 3, whichever the map itself uses."""
+    return np.select([labels.mask(role) for role in PART_ROLES], [NECROSIS, OEDEMA, ENHANCING]).astype(np.uint8)
 
 
 def added_parts(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactScans) -> dict[Role, np.ndarray]:
@@ -49,14 +54,11 @@ def marked_patch(
 ) -> Patch:
     grid = labels.grid
     box = scans.even_box(np.vstack([grid.corners(PARTS_CONTEXT_MM / grid.spacing.min()), point]))
-    fine, values = scans.grid.crop(box), {role: value for value, role in enumerate(PART_ROLES, 1)}
-    numbered = np.zeros(grid.shape, np.uint8)
-    for role, value in values.items():
-        numbered[labels.mask(role)] = value
+    fine, numbered = scans.grid.crop(box), numbered_parts(labels)
     parts = fine.sample_labels(grid.image(numbered))
     click = tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
     parts[click] = value_at(point, grid, numbered)  # The two grids may disagree at a border.
-    found = mark_candidates(scans, box, parts, click, values[part])
+    found = mark_candidates(scans, box, parts, click, PART_ROLES.index(part) + 1)
     probability = error_probability(found, part.key)
     # The click is wrong for certain, and so is what seems nearly as wrong.
     region = grid.sample(fine.image(probability)) > min(MARKED, AS_THE_CLICK * probability[click])

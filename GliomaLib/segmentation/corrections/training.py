@@ -13,7 +13,7 @@ from GliomaLib.imaging.model_files import nested, save_model
 from GliomaLib.imaging.outputs import Destination
 from GliomaLib.segmentation.corrections import made_errors
 from GliomaLib.segmentation.corrections.correction import Action
-from GliomaLib.segmentation.corrections.extent import KIND, LIKELY, Perceptron
+from GliomaLib.segmentation.corrections.extent import KIND, LIKELY, OUTLINE_KINDS, Perceptron
 from GliomaLib.segmentation.corrections.features import Candidates, candidates, spread
 from GliomaLib.segmentation.corrections.marks import mark_candidates
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans, fine_box
@@ -178,7 +178,7 @@ def fit(clicks: Sequence[Example], seed: int = 0) -> Perceptron:
     root = np.sqrt(weight).astype(float)
     batches = random.choice(len(table), (_STEPS, _BATCH), p=root / root.sum())
     weight = (root / root[batches].mean() / _BATCH).astype(np.float32)
-    decay = _OUTLINE_DECAY if clicks[0].kind in (Action.ADD, Action.REMOVE) else _MARK_DECAY
+    decay = _OUTLINE_DECAY if clicks[0].kind in OUTLINE_KINDS else _MARK_DECAY
     shapes = (_MEMBERS, inputs.shape[1], _UNITS), (_MEMBERS, _UNITS, 1), (_MEMBERS, 1, 1)
     hidden, output, bias = values = [random.normal(0, 0.2, shape).astype(np.float32) for shape in shapes]
     moments = [(np.zeros_like(value), np.zeros_like(value)) for value in values]
