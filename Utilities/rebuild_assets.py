@@ -50,8 +50,15 @@ HELD_OUT = (
     *("Brats18_CBICA_AOZ_1", "Brats18_CBICA_AQQ_1", "Brats18_TCIA01_201_1", "Brats18_TCIA03_265_1"),
     *("TCGA-CS-6669", "TCGA-DU-7010", "TCGA-DU-8166", "TCGA-FG-5964", "TCGA-HT-7684", "TCGA-HT-8106"),
 )
-# Steps, rate and patch side. Small patches learn the first things in half the time.
-NETWORK_ROUNDS = ((4000, 1.0, 64), (7400, 0.7, 80), (1800, 0.25, 80))
+# Steps, rate, and the patches' side and number. Small patches learn the first things in half the time.
+NETWORK_ROUNDS = (
+    (4000, 1.0, 64, 4),
+    (7400, 0.7, 80, 4),
+    (1800, 0.25, 80, 4),
+    (7000, 0.45, 80, 4),
+    (1200, 0.6, 80, 8),
+    (6400, 0.45, 80, 8),
+)
 # Their holders moved the label file's header, or gave normal brain a label.
 FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}
 
@@ -143,9 +150,9 @@ def rebuild_network(data, tables, progress):
     cases = [case for case in network_cases(data, tables) if case.name not in HELD_OUT]
     plaques, start = tidied_cases(data, "plaques", "lesions.nii.gz"), None
     paths = [data / f"network-round-{number}.glioma" for number in range(1, len(NETWORK_ROUNDS) + 1)]
-    for seed, (path, (steps, rate, patch_mm)) in enumerate(zip(paths, NETWORK_ROUNDS, strict=True)):
+    for seed, (path, (steps, *schedule)) in enumerate(zip(paths, NETWORK_ROUNDS, strict=True)):
         if not any(later.exists() for later in paths[seed:]):
-            settings = NetworkSettings(steps, start is None, start, path.with_suffix(".checkpoint"), rate, patch_mm)
+            settings = NetworkSettings(steps, start is None, start, path.with_suffix(".checkpoint"), *schedule)
             report = span(progress, seed / len(paths), (seed + 1) / len(paths))
             save_segmentation_model(train_network_model(cases, settings, None, seed, report, plaques), path)
         start = path

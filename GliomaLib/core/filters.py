@@ -27,9 +27,11 @@ def centre_of(mask: np.ndarray) -> np.ndarray:
     return np.array([count @ np.arange(len(count)) / count.sum() for count in counts])
 
 
-def distances_from(voxel: Iterable[int], shape: tuple[int, ...]) -> np.ndarray:
+def distances_from(voxel: Iterable[float], shape: tuple[int, ...]) -> np.ndarray:
     """Of every voxel of an array, in voxels."""
-    z, y, x = np.ix_(*[np.arange(length, dtype=np.float32) - int(at) for length, at in zip(shape, voxel, strict=True)])
+    z, y, x = np.ix_(
+        *[np.arange(length, dtype=np.float32) - float(at) for length, at in zip(shape, voxel, strict=True)]
+    )
     return np.asarray(np.sqrt(z**2 + y**2 + x**2))
 
 

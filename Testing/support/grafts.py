@@ -1,4 +1,4 @@
-"""Tumours in unusual places, and of another brightness. None of this is training's code."""
+"""Tumours in unusual places, of another brightness, and with blood in them. None of this is training's code."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from GliomaLib.anatomy.structures.labels import Structure
 from GliomaLib.anatomy.structures.patient import anatomy_of, structures_on
-from GliomaLib.core.filters import bounding_box
+from GliomaLib.core.filters import bounding_box, distances_from
 from GliomaLib.core.roles import TUMOUR_ROLES
 
 PLACES = {"cerebellum": (Structure.CEREBELLUM, 12), "brainstem": (Structure.BRAINSTEM, 5)}  # With the mL to paste
@@ -57,3 +57,23 @@ def scaled(study, mask, factor):
     """A cruder change: T1C itself times `factor` in a mask."""
     t1c = study.channels["t1c"]
     return replace(study, channels=study.channels | {"t1c": np.where(mask, t1c * np.float32(factor), t1c)})
+
+
+def bled(study, tumour):
+    """The study with a clot of some days in the middle of the mask `tumour`, bright on every scan; and its mask."""
+    depth = ndimage.distance_transform_edt(tumour)
+    distance = distances_from(np.unravel_index(depth.argmax(), depth.shape), depth.shape)
+    clot, channels = distance < min(0.8 * depth.max(), 13), {}
+    rim, weight = ndimage.binary_dilation(clot) & ~clot, ndimage.gaussian_filter(clot.astype("f"), 0.6)
+    for name, scan in study.channels.items():
+        dark, bright = np.percentile(scan[study.brain & ~tumour][::9], [5, 99.5])
+        lined = np.where(rim, dark, scan) if name in ("t2", "flair") else scan
+        channels[name] = (lined + weight * (1.2 * bright - lined)).astype("f")
+    return replace(study, channels=channels), clot
+
+
+def lit_unevenly(study, contrast, tumour):
+    """A scan that is 30% darker around the mask `tumour` than far from it, as under another coil."""
+    distance = distances_from(np.argwhere(tumour).mean(axis=0), tumour.shape)
+    shaded = study.channels[contrast] * (1 - 0.3 * np.exp(-((distance / 60) ** 2)))
+    return replace(study, channels=study.channels | {contrast: shaded})

@@ -1,6 +1,6 @@
 """The network on its development sets: accuracy, doubt, and each kind of failure that it is taught to avoid.
 
-usage: python Utilities/benchmarks/network.py DATA_DIR TABLES_DIR [--model F] [--parts accuracy places plaques rings]
+usage: python Utilities/benchmarks/network.py DATA_DIR TABLES_DIR [--model F] [--parts PART ...]
 
 DATA_DIR and TABLES_DIR are those of rebuild_assets.py, with low-grade-check/, heads/ and followup/ in the first and
 check/ in the second.
@@ -25,7 +25,7 @@ from GliomaLib.measures.measurement import measure, volumes_of
 from GliomaLib.measures.overlap import dice
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_study
-from support.grafts import PLACES, brightened, middle_of, pasted, scaled
+from support.grafts import PLACES, bled, brightened, lit_unevenly, middle_of, pasted, scaled
 
 REGIONS = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
 
@@ -78,6 +78,20 @@ def places(sets, data, options):
         print("  ", np.round(scores, 2))
 
 
+def disguises(sets, data, options):
+    clots, changes = [], []
+    for case in (*sets["held out"], *sets["check"]):
+        study, labels = case.load()
+        tumour = labels.on(study.grid).mask(*TUMOUR_ROLES)
+        after, clot = bled(study, tumour)
+        clots.append(segment_study(after, options).labels().on(study.grid).mask(*TUMOUR_ROLES)[clot].mean())
+        if "t1" in study.channels:
+            both = study, lit_unevenly(study, "t1", tumour)
+            changes.append(np.diff([volumes_of(segment_study(each, options).labels())["enhancing"] for each in both]))
+    print("The share of a clot that stays tumour:", np.round(clots, 2))
+    print("The mL of enhancement that a shaded T1 adds:", np.round(np.ravel(changes), 1))
+
+
 def plaques(sets, data, options):
     for folder in sorted((data / "heads").iterdir()):
         print(f"{folder.name}: {volumes_of(segment_study(unlabelled(folder), options).labels())['whole']:.1f} mL")
@@ -100,7 +114,7 @@ def rings(sets, data, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, places, plaques, rings)}
+    parts = {part.__name__: part for part in (accuracy, places, disguises, plaques, rings)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", type=Path)
