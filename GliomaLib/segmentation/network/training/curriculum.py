@@ -51,15 +51,19 @@ class Curriculum:
             scanners.drop_contrasts(patch, random)
         if random.random() < 0.2:
             scanners.mismatch_t1(patch, random)
+        if random.random() < 0.25:
+            scanners.light_one_side(patch, random)
         if random.random() < 0.2:  # The midline may be missed, and a scan may show one side only.
             patch.opposite[:] = 0
         scanners.vary_scanner(patch, random)
         return patch
 
     def _real_patch(self, side: int, random: np.random.Generator) -> Patch:
-        """Nothing simulated. The chances below would leave hardly a patch as the raters saw it."""
+        """Nothing is painted in. The other chances would leave hardly a patch as the raters saw it."""
         example = _draw(self.examples, random)
         patch = cut_patch(example, _centre(example, str(random.choice(_ON_TUMOUR)), random), side, random)
+        if patch.has_parts and random.random() < 0.4:
+            tumours.vary_enhancement(patch, random)
         if patch.has_parts and random.random() < 0.2:
             scanners.keep_t1c_and_flair(patch)
         scanners.vary_gains(patch, random)

@@ -47,6 +47,16 @@ def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tenso
     return offset + strength * torch.from_numpy(smooth_field(shape, random, 3))
 
 
+def light_one_side(patch: Patch, random: np.random.Generator) -> None:
+    """A coil that is nearer to this hemisphere than to the other, or further. Unlike a tumour, it brightens T1 too."""
+    light = random.uniform(-0.6, 1.1) + random.uniform(0.1, 0.5) * smooth_field(patch.brain.shape, random, 2)
+    gains = random.uniform(0.6, 1.3, len(patch.contrasts))
+    gains[T1] = gains[T1C]
+    for contrast, gain in zip(patch.contrasts, gains, strict=True):
+        contrast.addcmul_(torch.from_numpy(light), contrast.sign().abs_(), value=gain)
+    patch.opposite -= random.uniform(0, 1) * torch.from_numpy(light)
+
+
 def flatten(patch: Patch, random: np.random.Generator) -> None:
     """Much fluid in the brain widens the spread that normalizes it, and draws the median towards itself."""
     gain, pull = random.uniform(0.35, 0.8), random.uniform(0, 0.25)
