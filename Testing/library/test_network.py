@@ -9,7 +9,6 @@ from scipy import ndimage
 
 from GliomaLib.core import threads
 from GliomaLib.errors import GliomaError
-from GliomaLib.measures.overlap import dice
 from GliomaLib.segmentation.cleanup import near_misses
 from GliomaLib.segmentation.models import load_segmentation_model, save_segmentation_model
 from GliomaLib.segmentation.network import cleanup, learning
@@ -17,7 +16,6 @@ from GliomaLib.segmentation.network.architecture import BLOCK, REGIONS, layers
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown, from_blocks, in_blocks, normalized, packed
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
-from GliomaLib.segmentation.network.opposite import opposite_side
 from GliomaLib.segmentation.network.shading import shaded_like
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 from support.stored import RELEASE_0_2
@@ -64,11 +62,11 @@ def test_packing_keeps_every_voxel_and_says_where_there_is_data():
     inputs = packed(shown, (2, 3, 4))
     np.testing.assert_array_equal(from_blocks(inputs[..., :32].reshape(2, 3, 4, 4, BLOCK))[1::2], volumes)
     np.testing.assert_array_equal(from_blocks(in_blocks(volumes)), volumes)
-    assert inputs[0, 0, 0, 32:].tolist() == [0, 1, 0, 1, 0.5, 0, 0, 0]
-    assert inputs[1, 0, 1, 32:].tolist() == [0, 1, 0, 0, 1, 0, 0, 0]
-    told = packed(shown._replace(operated=True, earlier_tumour=volumes[1] > 0, opposite=2 * brain), (2, 3, 4))
+    assert inputs[0, 0, 0, 32:].tolist() == [0, 1, 0, 1, 0.5, 0, 0]
+    assert inputs[1, 0, 1, 32:].tolist() == [0, 1, 0, 0, 1, 0, 0]
+    told = packed(shown._replace(operated=True, earlier_tumour=volumes[1] > 0), (2, 3, 4))
     np.testing.assert_array_equal(told[..., :37], inputs[..., :37])
-    assert told[:, 0, 1, 37:].tolist() == [[1, 1, 2], [1, 0, 0]]
+    assert told[:, 0, 1, 37:].tolist() == [[1, 1], [1, 0]]
 
 
 def test_neither_the_scanners_units_nor_a_huge_tumour_shifts_the_healthy_brain():
@@ -114,17 +112,6 @@ def test_a_short_t1c_does_not_throw_t1_off_beyond_its_end(slices):
     t1, t1c, brain, _ = unevenly_lit_pair()
     t1c[:30], t1c[30 + slices :] = 0, 0
     assert np.abs(shaded_like(t1, t1c) - t1)[brain].max() < 1.8  # The most that the shading is anywhere
-
-
-@pytest.mark.parametrize("degrees", [0, 12])
-def test_a_large_tumour_is_mirrored_about_the_midline_and_not_about_itself(degrees):
-    shape, angle = (100, 150, 130), np.radians(degrees)
-    z, y, x = (np.indices(shape).T - (np.array(shape) - 1) / 2).T
-    y, x = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
-    brain = (z / 48) ** 2 + (y / 70) ** 2 + (x / 56) ** 2 < 1
-    tumour, across = (z**2 + (y + 25) ** 2 + (x - side) ** 2 < 27**2 for side in (24, -24))
-    flair = np.random.default_rng(0).normal(0, 0.5, shape) - 2 * (np.abs(x) < 1.5) + 4 * tumour
-    assert dice(opposite_side((flair * brain).astype("f")) > 2, across & brain) > 0.92
 
 
 class BrightIsTumour:

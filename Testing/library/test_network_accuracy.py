@@ -17,7 +17,7 @@ from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_study, segment_with_study
 from support.clinic import movement
 from support.data import DATA, check_case
-from support.grafts import PLACES, brightened, middle_of, pasted
+from support.grafts import PLACES, bled, brightened, lit_unevenly, middle_of, pasted
 from support.stored import RELEASE_0_2
 from support.surgery import drained
 
@@ -68,8 +68,8 @@ def figures(name, but=None):
     return [row[name] for case, row in measured().items() if case != but and name in row]
 
 
-@pytest.mark.parametrize(("region", "bar"), [("whole", 0.935), ("core", 0.90), ("enhancing", 0.88)])
-def test_mean_dice(region, bar):
+@pytest.mark.parametrize(("region", "bar"), [("whole", 0.955), ("core", 0.922), ("enhancing", 0.897)])
+def test_mean_dice_is_no_worse_than_that_of_0_2(region, bar):
     assert np.mean(figures(region, but=NON_ENHANCING if region == "enhancing" else None)) >= bar
 
 
@@ -121,13 +121,19 @@ def test_brighter_enhancement_moves_no_volume_by_over_10_percent():
         assert after.mask(role).sum() == pytest.approx(before.mask(role).sum(), rel=0.1)
 
 
-LOSES_MORE = pytest.mark.xfail(strict=True, raises=AssertionError, reason="it loses 0.028, from 0.966 to 0.938")
+def test_a_shaded_t1_adds_no_enhancement():
+    study, truth = labelled(NON_ENHANCING)
+    shaded = lit_unevenly(study, "t1", truth.on(study.grid).mask(*TUMOUR_ROLES))
+    assert not segment_study(shaded).labels().mask(Role.ENHANCING).any()
 
 
-@pytest.mark.parametrize(
-    ("subset", "most_lost"),
-    [pytest.param("t1c flair", 0.02, marks=LOSES_MORE), ("t1c flair", 0.03), ("t1 t1c t2", 0.04)],
-)
+def test_a_clot_leaves_no_hole_in_the_tumour():
+    study, truth = labelled("BraTS2021_00495")
+    after, clot = bled(study, truth.on(study.grid).mask(*TUMOUR_ROLES))
+    assert segment_study(after).labels().on(study.grid).mask(*CORE_ROLES)[clot].mean() > 0.95
+
+
+@pytest.mark.parametrize(("subset", "most_lost"), [("t1c flair", 0.02), ("t1 t1c t2", 0.04)])
 def test_missing_contrasts_cost_little(subset, most_lost):
     assert np.mean(figures("whole")) - np.mean(figures(subset)) <= most_lost
 

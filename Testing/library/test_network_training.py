@@ -16,20 +16,11 @@ from GliomaLib.imaging.label_files import write_labels
 from GliomaLib.measures.overlap import dice
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
-from GliomaLib.segmentation.network.architecture import (
-    BLOCK,
-    CAVITY,
-    CORE,
-    EARLIER_TUMOUR,
-    ENHANCING,
-    OPERATED,
-    OPPOSITE,
-    WHOLE,
-)
+from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENHANCING, OPERATED, WHOLE
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
-from GliomaLib.segmentation.network.training import fitting, scanners, surgery, tumours
+from GliomaLib.segmentation.network.training import fitting, surgery, tumours
 from GliomaLib.segmentation.network.training.batches import RIM_MM, draw_batch, lesson
 from GliomaLib.segmentation.network.training.curriculum import Curriculum
 from GliomaLib.segmentation.network.training.examples import Example
@@ -96,18 +87,6 @@ def test_labels_turn_and_flip_with_their_scans(examples):
         assert dice(patch.contrasts[3].numpy() > 2.4, patch.regions[0].numpy() > 0.5) > 0.9
 
 
-def test_the_opposite_side_turns_with_its_scans_and_is_shown_only_with_flair():
-    channels, brain, regions = study_with_blob(0)
-    channels["flair"] = np.maximum(channels["flair"], channels["flair"][..., ::-1])
-    example = Example.of(channels, brain, regions, NO_CAVITY, has_parts=True)
-    for seed in range(6):
-        patch = patch_of(example, seed)
-        assert dice(patch.opposite.numpy() > 2, patch.contrasts[3].numpy() > 2.4) > 0.85
-        assert lesson(patch).inputs[..., OPPOSITE].max() > 3
-        scanners.keep_t1c(patch, np.random.default_rng(seed))
-        assert not lesson(patch).inputs[..., OPPOSITE].any()
-
-
 def test_a_case_without_parts_teaches_none_inside_its_tumour():
     channels, brain, regions = study_with_blob(0)
     example = Example.of(channels, brain, np.minimum(regions, 1), NO_CAVITY, has_parts=False)
@@ -132,7 +111,7 @@ def test_only_a_network_that_is_told_of_surgery_is_taught_that_tumour_has_gone(e
     assert lesson(told).inputs[..., OPERATED].any()
     for patch in (untold, cystic):
         assert (patch.regions[CAVITY] > 0.5).sum() > 100 and (patch.regions[WHOLE][before] > 0.98).all()
-        assert not lesson(patch).inputs[..., [OPERATED, EARLIER_TUMOUR]].any()
+        assert not lesson(patch).inputs[..., OPERATED:].any()
 
 
 def test_a_pasted_tumour_is_shrunk_together_with_its_labels(examples):

@@ -9,7 +9,7 @@ from GliomaLib.segmentation.corrections.scans import CompactScans
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.network.architecture import CAVITY
 from GliomaLib.segmentation.network.inference import region_probabilities
-from GliomaLib.segmentation.network.inputs import Shown
+from GliomaLib.segmentation.network.inputs import Shown, as_shown
 from GliomaLib.segmentation.network.model import NetworkModel
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 
@@ -30,5 +30,5 @@ def _network_regions(scans: CompactScans) -> np.ndarray:
         return np.zeros((CAVITY, *scans.brain.shape), np.float16)
     model = load_segmentation_model("network")
     assert isinstance(model, NetworkModel)
-    shown = Shown.of_normalized({name: scans.fine(name, (slice(None),) * 3) for name in scans.contrasts}, scans.brain)
+    shown = Shown(as_shown({name: scans.fine(name, (slice(None),) * 3) for name in scans.contrasts}), scans.brain)
     return region_probabilities(NumpyNetwork(model.widths, model.arrays), shown)[:CAVITY].astype(np.float16)

@@ -20,7 +20,7 @@ WHOLE, CORE, ENHANCING, CAVITY = range(REGIONS)
 BLOCK = 8  # The 1 mm voxels in a 2 mm voxel
 INTENSITIES = len(CONTRASTS) * BLOCK
 # The input's channels are the intensities, where each contrast has data, and then these.
-BRAIN, OPERATED, EARLIER_TUMOUR, OPPOSITE, INPUTS = (INTENSITIES + len(CONTRASTS) + offset for offset in range(5))
+BRAIN, OPERATED, EARLIER_TUMOUR, INPUTS = (INTENSITIES + len(CONTRASTS) + offset for offset in range(4))
 BATCH_NORM_EPSILON = 1e-5
 _CONVOLUTIONS = {"down4": 2, "down8": 2, "down16": 3, "up8": 1, "up4": 1, "up2": 3}
 

@@ -1,7 +1,6 @@
 """What the network is shown: each contrast on the scale of the healthy brain, packed into 2 mm voxels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +9,7 @@ from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import halve, over_cube
 from GliomaLib.core.study import Study
 from GliomaLib.core.threads import by_key_in_threads, in_threads
-from GliomaLib.segmentation.network.architecture import (
-    BLOCK,
-    BRAIN,
-    EARLIER_TUMOUR,
-    INPUTS,
-    INTENSITIES,
-    OPERATED,
-    OPPOSITE,
-)
-from GliomaLib.segmentation.network.opposite import opposite_side
+from GliomaLib.segmentation.network.architecture import BLOCK, BRAIN, EARLIER_TUMOUR, INPUTS, INTENSITIES, OPERATED
 from GliomaLib.segmentation.network.shading import shaded_like
 
 _SLICES_PER_TASK = 2  # Few, so that they are transposed in the processor's cache
@@ -38,30 +28,25 @@ class Shown(NamedTuple):
     brain: np.ndarray
     operated: bool = False
     earlier_tumour: np.ndarray | None = None
-    opposite: np.ndarray | None = None  # FLAIR in the other hemisphere
 
     @classmethod
     def of(cls, study: Study) -> "Shown":
         scans = by_key_in_threads(lambda name: normalized(study.channels[name], study.brain), study.channels)
-        shown = cls.of_normalized(scans, study.brain)
-        return shown._replace(operated=bool(study.operated), earlier_tumour=study.earlier_tumour)
-
-    @classmethod
-    def of_normalized(cls, scans: Mapping[str, np.ndarray], brain: np.ndarray) -> "Shown":
-        t1, t1c, t2, flair = (scans.get(name) for name in CONTRASTS)
-        tasks = (
-            lambda: t1 if t1 is None or t1c is None else shaded_like(t1, t1c),
-            lambda: None if flair is None else opposite_side(flair),
-        )
-        shaded, opposite = in_threads(call, tasks)
-        return cls([shaded, t1c, t2, flair], brain, opposite=opposite)
+        return cls(as_shown(scans), study.brain, bool(study.operated), study.earlier_tumour)
 
     def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Shown":
         """With the same change to every array."""
-        earlier, opposite, *contrasts = (
-            None if each is None else change(each) for each in (self.earlier_tumour, self.opposite, *self.contrasts)
+        earlier, *contrasts = (
+            None if each is None else change(each) for each in (self.earlier_tumour, *self.contrasts)
         )
-        return Shown(contrasts, change(self.brain), self.operated, earlier, opposite)
+        return Shown(contrasts, change(self.brain), self.operated, earlier)
+
+
+def as_shown(scans: Mapping[str, np.ndarray]) -> list[np.ndarray | None]:
+    """Normalized scans in the order of CONTRASTS, with T1 shaded like T1C."""
+    if {"t1", "t1c"} <= scans.keys():
+        scans = {**scans, "t1": shaded_like(scans["t1"], scans["t1c"])}
+    return [scans.get(name) for name in CONTRASTS]
 
 
 def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
@@ -113,8 +98,6 @@ def packed(shown: Shown, shape: Sequence[int]) -> np.ndarray:
             planes[OPERATED] = planes[BRAIN]
         if shown.earlier_tumour is not None:
             planes[EARLIER_TUMOUR] = halve(shown.earlier_tumour[slab]) * planes[BRAIN]
-        if shown.opposite is not None:
-            planes[OPPOSITE] = halve(shown.opposite[slab]) * planes[INTENSITIES + CONTRASTS.index("flair")]
         inputs[first:last, :height, :width] = np.moveaxis(planes, 0, -1)
 
     in_threads(pack, range(0, depth, _SLICES_PER_TASK))

@@ -11,7 +11,7 @@ from GliomaLib.core.progress import Progress, quiet
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.imaging.model_files import Arrays, Metadata, require, require_array
-from GliomaLib.segmentation.network.architecture import INPUTS, OPERATED, OPPOSITE, layers
+from GliomaLib.segmentation.network.architecture import INPUTS, OPERATED, layers
 from GliomaLib.segmentation.network.cleanup import prediction_from
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
@@ -86,9 +86,8 @@ class NetworkModel:
         widths, contrasts = tuple(metadata["widths"]), tuple(metadata["inputs"])
         require(all(width in range(1, _MOST_CHANNELS + 1) for width in widths), "a layer's width is out of range")
         require(contrasts == tuple(name for name in CONTRASTS if name in contrasts), "it needs an unknown contrast")
-        inputs = arrays["stem/weight"].shape[1]
-        if inputs in (OPERATED, OPPOSITE):  # With zeros for the later inputs it answers as it did.
-            arrays = arrays | {"stem/weight": np.pad(arrays["stem/weight"], ((0, 0), (0, INPUTS - inputs)))}
+        if of_0_2 := arrays["stem/weight"].shape[1] == OPERATED:  # With zeros for the new inputs it answers as it did.
+            arrays = arrays | {"stem/weight": np.pad(arrays["stem/weight"], ((0, 0), (0, INPUTS - OPERATED)))}
         expected: dict[str, tuple[type, tuple[int, ...]]] = {}
         for name, layer in layers(widths).items():
             expected[f"{name}/weight"] = np.float16, (layer.outputs, layer.side**3 * layer.inputs)
@@ -100,5 +99,5 @@ class NetworkModel:
             require(not name.endswith("variance") or array.min() >= 0, f"{name} is negative")
         has_parts, t1c_suffices = bool(metadata["parts"]), bool(metadata.get("t1c_suffices"))
         relabeling = Relabeling.from_stored(metadata)
-        blind = inputs == OPERATED or bool(metadata.get("surgery_blind"))
+        blind = of_0_2 or bool(metadata.get("surgery_blind"))
         return cls(widths, arrays, contrasts, has_parts, t1c_suffices, relabeling, dict(metadata["training"]), blind)

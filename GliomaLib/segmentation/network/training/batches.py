@@ -35,9 +35,7 @@ def draw_batch(curriculum: Curriculum, patches: int, side: int, random: np.rando
 def lesson(patch: Patch) -> Batch:
     """One patch of a batch."""
     regions = patch.regions.numpy()
-    shown = Shown(
-        list(patch.contrasts.numpy()), patch.brain.numpy(), patch.operated, patch.earlier, patch.opposite.numpy()
-    )
+    shown = Shown(list(patch.contrasts.numpy()), patch.brain.numpy(), patch.operated, patch.earlier)
     inputs = torch.from_numpy(packed(shown, [side // 2 for side in patch.brain.shape]))
     at2 = torch.from_numpy(np.stack([halve(region) for region in regions]))
     weights = _weights(patch, inputs, at2[WHOLE] > 0)

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from GliomaLib.segmentation.network.architecture import WHOLE
-from GliomaLib.segmentation.network.opposite import OPPOSITE_BLUR_MM
 from GliomaLib.segmentation.network.training import plaques, scanners, surgery, tumours
 from GliomaLib.segmentation.network.training.examples import Example
-from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, Patch, blurred, cut_patch
+from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_patch
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
@@ -51,10 +49,8 @@ class Curriculum:
             scanners.drop_contrasts(patch, random)
         if random.random() < 0.2:
             scanners.mismatch_t1(patch, random)
-        if random.random() < 0.25:
+        if random.random() < 0.35:
             scanners.light_one_side(patch, random)
-        if random.random() < 0.2:  # The midline may be missed, and a scan may show one side only.
-            patch.opposite[:] = 0
         scanners.vary_scanner(patch, random)
         return patch
 
@@ -74,7 +70,6 @@ class Curriculum:
         example = _draw(self.examples, random)
         centre, pose = _centre(example, place, random), int(random.integers(2**31))
         patch = cut_patch(example, centre, side, np.random.default_rng(pose))
-        before = patch.contrasts[FLAIR].clone()
         donors = [each for each in self.examples if each.has_parts == example.has_parts and each.ml[WHOLE]]
         if pasted := bool(place in _MOST_PASTED_ML and donors and random.random() < 0.8):
             tumours.paste_tumour(patch, _draw(donors, random), _MOST_PASTED_ML[place], random)
@@ -93,8 +88,6 @@ class Curriculum:
                 plaques.paste_plaques(patch, cut_patch(donor, there, side, np.random.default_rng(pose)), random)
             else:
                 plaques.paint_plaques(patch, random)
-        if random.random() < (0.85 if place == "brainstem" or hydrocephalus else 0.15):
-            _repeat_on_opposite_side(patch, before, random)
         if random.random() < (0.5 if hydrocephalus else 0.02):
             scanners.flatten(patch, random)
         return patch
@@ -128,12 +121,6 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         tumours.vary_enhancement(patch, random)
     if random.random() < 0.25:
         tumours.vary_conspicuity(patch, random)
-
-
-def _repeat_on_opposite_side(patch: Patch, before: torch.Tensor, random: np.random.Generator) -> None:
-    """What has been painted into the FLAIR since `before`, as if it lay across the midline."""
-    change = blurred(patch.contrasts[FLAIR] - before, OPPOSITE_BLUR_MM)
-    patch.opposite += change.roll(random.integers(-5, 6, 3).tolist(), (0, 1, 2))
 
 
 def _draw(examples: Sequence[Example], random: np.random.Generator) -> Example:

@@ -7,7 +7,7 @@ import torch
 
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import bounding_box, gaussian
-from GliomaLib.segmentation.network.inputs import Shown, normalized
+from GliomaLib.segmentation.network.inputs import as_shown, normalized
 from GliomaLib.simulation.tissue import Levels, fluid_levels
 
 _CENTRES_KEPT = 2000
@@ -21,7 +21,7 @@ _LEAST_CORE_MM3, _BARELY_ENHANCING = 3000, 0.25  # Of the core
 class Example:
     """A study of about 30 MB."""
 
-    contrasts: torch.Tensor  # (contrast, z, y, x), float16, normalized; and then FLAIR's opposite side
+    contrasts: torch.Tensor  # (contrast, z, y, x), float16, normalized
     depth: torch.Tensor  # 0 outside the brain, 1 healthy, 2 oedema, 3 necrosis, 4 enhancing
     cavity: torch.Tensor | None  # A labelled one, if there is any
     operated: bool
@@ -50,11 +50,10 @@ class Example:
         operated: bool = False,
     ) -> "Example":
         """`regions` counts the nested regions that each voxel lies in, from 0 to 3."""
-        shown = Shown.of_normalized({name: normalized(scan, brain) for name, scan in channels.items()}, brain)
-        absent = np.zeros(brain.shape, np.float32)
-        contrasts = np.stack([absent if scan is None else scan for scan in (*shown.contrasts, shown.opposite)])
+        scans = as_shown({name: normalized(scan, brain) for name, scan in channels.items()})
+        contrasts = np.stack([np.zeros(brain.shape, np.float32) if scan is None else scan for scan in scans])
         depth = ((regions + 1) * brain).astype(np.uint8)
-        brightness = contrasts[CONTRASTS.index("flair")] if "flair" in channels else contrasts[:-1].max(axis=0)
+        brightness = contrasts[CONTRASTS.index("flair")] if "flair" in channels else contrasts.max(axis=0)
         healthy, deep = depth == 1, gaussian(brain, 4) > 0.8
         places = {
             "brain": deep,

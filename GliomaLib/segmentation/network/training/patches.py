@@ -21,7 +21,6 @@ _AROUND_TUMOUR_MM = 8
 @dataclass
 class Patch:
     contrasts: torch.Tensor  # (contrast, z, y, x); zero where there is no data
-    opposite: torch.Tensor  # FLAIR in the other hemisphere
     brain: torch.Tensor
     regions: torch.Tensor  # (region, z, y, x), the fraction of each voxel
     has_parts: bool
@@ -70,11 +69,10 @@ def _patch_of(stack: torch.Tensor, example: Example, random: np.random.Generator
     if random.random() < _SWAP_CHANCE:
         stack = stack.permute(0, *(random.permutation(3) + 1).tolist())
     stack = stack.flip([axis for axis in (1, 2, 3) if random.random() < 0.5]).contiguous()
-    contrasts, opposite, brain, regions = stack.split([len(CONTRASTS), 1, 1, REGIONS])
+    contrasts, brain, regions = stack.split([len(CONTRASTS), 1, REGIONS])
     inside, has_core = brain[0].round(), example.has_parts or "core" in example.centres
     return Patch(
         contrasts.mul_(inside),
-        opposite[0],
         inside,
         regions.mul_(inside),
         example.has_parts,
@@ -88,10 +86,9 @@ def _stacked(example: Example, centre: np.ndarray, sides: np.ndarray, order: tup
     """Contrasts, brain and regions in a box, zero beyond the study, as (channel, z, y, x) stored in `order`."""
     starts = centre - sides // 2
     beyond = np.column_stack([-starts, starts + sides - example.depth.shape])[::-1].ravel().tolist()
-    scans = len(example.contrasts)
-    stack = torch.empty_permuted((scans + 1 + REGIONS, *sides.tolist()), order)
-    stack[:scans] = functional.pad(example.contrasts, beyond)  # Negative padding crops.
-    brain, *regions = stack[scans:]
+    stack = torch.empty_permuted((len(CONTRASTS) + 1 + REGIONS, *sides.tolist()), order)
+    stack[: len(CONTRASTS)] = functional.pad(example.contrasts, beyond)  # Negative padding crops.
+    brain, *regions = stack[len(CONTRASTS) :]
     brain.copy_(functional.pad(example.depth, beyond))
     for level, region in enumerate(regions[:CAVITY], 1):
         torch.sub(brain, level, out=region).clamp_(0, 1)

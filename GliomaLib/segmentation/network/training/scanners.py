@@ -10,10 +10,9 @@ from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     """Each contrast with its own gain, shading, noise, resolution and slight misalignment."""
-    clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
+    clinical = random.random() < 0.6 and patch.has_parts  # The cases without parts are thick-sliced already.
     shadings = {index: _shading(patch.brain.shape, random) for index in (T1C, T2, FLAIR)}
     shadings[T1] = shadings[T1C]  # As `shaded_like` leaves it
-    patch.opposite += shadings[FLAIR] * random.uniform(-0.3, 1)  # Coils shade both sides more or less alike.
     vary_gains(patch, random)
     for index in patch.given:
         contrast = patch.contrasts[index]
@@ -33,28 +32,25 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
 
 def vary_gains(patch: Patch, random: np.random.Generator) -> None:
     """Above and below the median."""
-    for index, contrast in enumerate(patch.contrasts):
-        skew, gain = random.normal(0, 0.1), np.exp(random.normal(0, 0.12))
-        for scan in (contrast, patch.opposite) if index == FLAIR else (contrast,):
-            scan.add_(scan.abs(), alpha=skew).mul_(gain)
+    for contrast in patch.contrasts:
+        contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(np.exp(random.normal(0, 0.12)))
 
 
 def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tensor | float:
     offset = random.normal(0, 0.1)
-    if random.random() < 0.5:
+    if random.random() < 0.3:
         return offset
-    strength = random.uniform(0, 0.9 if random.random() < 0.25 else 0.3)  # Some scans come uncorrected.
+    strength = random.uniform(0, 0.9 if random.random() < 0.4 else 0.4)  # Some scans come uncorrected.
     return offset + strength * torch.from_numpy(smooth_field(shape, random, 3))
 
 
 def light_one_side(patch: Patch, random: np.random.Generator) -> None:
-    """A coil that is nearer to this hemisphere than to the other, or further. Unlike a tumour, it brightens T1 too."""
-    light = random.uniform(-0.6, 1.1) + random.uniform(0.1, 0.5) * smooth_field(patch.brain.shape, random, 2)
+    """A coil that is nearer to this side of the brain than to the other. Unlike a tumour, it brightens T1 too."""
+    light = random.uniform(-0.5, 1.4) + random.uniform(0.2, 0.8) * smooth_field(patch.brain.shape, random, 3)
     gains = random.uniform(0.6, 1.3, len(patch.contrasts))
     gains[T1] = gains[T1C]
     for contrast, gain in zip(patch.contrasts, gains, strict=True):
         contrast.addcmul_(torch.from_numpy(light), contrast.sign().abs_(), value=gain)
-    patch.opposite -= random.uniform(0, 1) * torch.from_numpy(light)
 
 
 def flatten(patch: Patch, random: np.random.Generator) -> None:
@@ -64,7 +60,6 @@ def flatten(patch: Patch, random: np.random.Generator) -> None:
     for name, scan in tissue.scans.items():
         scan -= pull * tissue.fluid[name] * (scan != 0)
         scan *= gain
-    patch.opposite.sub_(pull * tissue.fluid.get("flair", 0)).mul_(gain)
 
 
 def mismatch_t1(patch: Patch, random: np.random.Generator) -> None:
