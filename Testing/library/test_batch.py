@@ -29,7 +29,8 @@ FORMAT_1 = ROOT / "Testing/stored/format-1"
 def cohort(phantom_folder, tmp_path):
     (tmp_path / "broken_flair.nii").write_bytes((phantom_folder / "flair.nii").read_bytes()[:9000])
     flair, t1c = phantom_folder / "flair.nii", phantom_folder / "t1c.nii"
-    rows = ["Case;FLAIR;T1C", f"Müller;{flair};{t1c}", "bad;broken_flair.nii;", f"=cmd;{flair};", f"../up;{flair};"]
+    cases = [f"Müller;{flair};{t1c}", "bad;broken_flair.nii;", f"=cmd;{flair};", f"../up;{flair};"]
+    rows = ["Case;FLAIR;T1C;Operated", *(f"{case};no" for case in cases)]
     (tmp_path / "cases.csv").write_bytes("\r\n".join(rows).encode("cp1252"))
     return tmp_path / "cases.csv"
 

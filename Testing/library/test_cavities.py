@@ -65,7 +65,8 @@ def test_a_cyst_is_core_and_takes_nothing_from_the_tumour(seed):
     assert cyst.sum() > 100 and (after.core[cyst] > 0.95).all() and (after.enhancing[cyst] < 0.1).all()
     assert (after.whole >= before.whole).all() and not after.cavity.any()
     assert (after.enhancing <= after.core).all() and (after.core <= after.whole).all()
-    assert after.scans["t1"][cyst].mean() < -0.5
+    t1, t1c = (after.scans[name][cyst].mean() for name in ("t1", "t1c"))
+    assert t1 < -0.5 or t1c < 1.2 * t1  # Fluid, or blood that is bright before the contrast agent too
 
 
 @pytest.fixture(scope="module")

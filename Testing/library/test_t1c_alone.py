@@ -55,7 +55,7 @@ def test_the_report_names_neither_a_whole_tumour_nor_flair_change(result):
 
 def test_no_click_makes_oedema_but_a_person_may_draw_it(result):
     labels = result.labels()
-    assert labels.add((-30, 8, 40)).non_enhancing().labelled.labels.values == [1]
+    assert labels.add((-30, 8, 43)).non_enhancing().labelled.labels.values == [1]
     with pytest.raises(api.GliomaError, match="without FLAIR or T2"):
         labels.mark("oedema", (-30, 8, 22))
     own = labels.labelled.labels

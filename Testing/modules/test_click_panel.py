@@ -15,6 +15,7 @@ from support.shapes import ellipsoid
 
 # In RAS. The phantom's tumour is missed, and two false pieces are found instead.
 TUMOUR, FALSE, OTHER, OUTSIDE = (-30, 8, 22), (30, -20, 10), (25, 25, 25), (200, 0, 0)
+RING = (-30, 8, 35)
 CAVITY_FOUND = Caveat("cavity-found", "As scenes of 0.2.0 have it.")
 
 
@@ -156,8 +157,8 @@ def test_a_mark_gives_the_librarys_voxels_leaves_the_outline_to_theta_and_is_sto
     user, host, phantom_folder, tmp_path
 ):
     user.segment(phantom_folder)
-    field, mark = user.field, click_at(Action.MARK, TUMOUR, "oedema")
-    assert user.click_in_view("markOedema", TUMOUR).startswith("Marked ")
+    field, mark = user.field, click_at(Action.MARK, RING, "oedema")
+    assert user.click_in_view("markOedema", RING).startswith("Marked ")
     marked = expected(user, field, mark)
     assert np.array_equal(values(user, field), marked) and (marked != expected(user, field)).sum() > 100
     host.save_and_reopen(tmp_path / "scene.mrb")

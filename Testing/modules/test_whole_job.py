@@ -136,6 +136,8 @@ def test_dicom_exports_lie_on_their_series_and_say_truly_how_they_were_made(
     files = write_series(phantom.scans["flair"], tmp_path / "flair", **SERIES_TAGS["flair"])
     volume = user.load(phantom_folder, "flair")["flair"]
     host.import_dicom(files, volume)
+    user.open("GliomaSegment")
+    user.choose("operated", "No")  # FLAIR alone cannot tell the round necrosis from a cavity.
     node = user.apply(tmp_path)
     assert user.panel.live.source.frame == frame_digest(pydicom.dcmread(files[0]).FrameOfReferenceUID)
     own = node.GetSegmentation().AddEmptySegment("mine")

@@ -49,7 +49,7 @@ class Curriculum:
             scanners.drop_contrasts(patch, random)
         if random.random() < 0.2:
             scanners.mismatch_t1(patch, random)
-        if random.random() < 0.35:
+        if random.random() < 0.25:
             scanners.light_one_side(patch, random)
         scanners.vary_scanner(patch, random)
         return patch

@@ -10,7 +10,7 @@ from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     """Each contrast with its own gain, shading, noise, resolution and slight misalignment."""
-    clinical = random.random() < 0.6 and patch.has_parts  # The cases without parts are thick-sliced already.
+    clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
     shadings = {index: _shading(patch.brain.shape, random) for index in (T1C, T2, FLAIR)}
     shadings[T1] = shadings[T1C]  # As `shaded_like` leaves it
     vary_gains(patch, random)
@@ -38,15 +38,15 @@ def vary_gains(patch: Patch, random: np.random.Generator) -> None:
 
 def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tensor | float:
     offset = random.normal(0, 0.1)
-    if random.random() < 0.3:
+    if random.random() < 0.5:
         return offset
-    strength = random.uniform(0, 0.9 if random.random() < 0.4 else 0.4)  # Some scans come uncorrected.
+    strength = random.uniform(0, 0.9 if random.random() < 0.25 else 0.3)  # Some scans come uncorrected.
     return offset + strength * torch.from_numpy(smooth_field(shape, random, 3))
 
 
 def light_one_side(patch: Patch, random: np.random.Generator) -> None:
     """A coil that is nearer to this side of the brain than to the other. Unlike a tumour, it brightens T1 too."""
-    light = random.uniform(-0.5, 1.4) + random.uniform(0.2, 0.8) * smooth_field(patch.brain.shape, random, 3)
+    light = random.uniform(-0.6, 1.1) + random.uniform(0.1, 0.5) * smooth_field(patch.brain.shape, random, 2)
     gains = random.uniform(0.6, 1.3, len(patch.contrasts))
     gains[T1] = gains[T1C]
     for contrast, gain in zip(patch.contrasts, gains, strict=True):
