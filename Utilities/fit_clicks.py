@@ -39,6 +39,8 @@ def fitted_marks(cases):
             return []
         prediction = model.predict(study)
         parts = prediction.parts * (prediction.probability > model.relabeling.theta)
+        if not parts.any():
+            return []
         return list(training.mark_examples(CompactScans.of(study), parts, numbered_parts(labels.on(study.grid)), seed))
 
     return fitted([each for marks in in_threads(marks_in, range(len(cases))) for each in marks], extent.MARK_KINDS)

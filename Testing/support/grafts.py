@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from GliomaLib.anatomy.structures.labels import Structure
 from GliomaLib.anatomy.structures.patient import anatomy_of, structures_on
-from GliomaLib.core.filters import bounding_box, distances_from
+from GliomaLib.core.filters import bounding_box, centre_of, distances_from
 from GliomaLib.core.roles import TUMOUR_ROLES
 
 PLACES = {"cerebellum": (Structure.CEREBELLUM, 12), "brainstem": (Structure.BRAINSTEM, 5)}  # With the mL to paste
@@ -74,6 +74,6 @@ def bled(study, tumour):
 
 def lit_unevenly(study, contrast, tumour):
     """A scan that is 30% darker around the mask `tumour` than far from it, as under another coil."""
-    distance = distances_from(np.argwhere(tumour).mean(axis=0), tumour.shape)
+    distance = distances_from(centre_of(tumour), tumour.shape)
     shaded = study.channels[contrast] * (1 - 0.3 * np.exp(-((distance / 60) ** 2)))
     return replace(study, channels=study.channels | {contrast: shaded})
