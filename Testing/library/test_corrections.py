@@ -131,6 +131,18 @@ def test_a_mark_mends_the_part_and_nothing_else(scans, true, given, offset):
     assert fixed.provenance == AUTOMATIC.edited()
 
 
+def test_a_mark_takes_enhancement_only_where_it_is_placed_in_enhancement(scans):
+    before = np.where(lesion(MAIN, 18) == 1, 3 - HALF, TRUTH)
+    in_oedema, in_enhancement = (
+        array(
+            corrected(result(before), [Correction(Action.MARK, tuple(np.add(MAIN, (0, y, 0))), Role.NECROSIS)], scans)
+        )
+        for y in (4, -4)
+    )
+    assert np.array_equal(in_oedema == 3, before == 3) and (in_oedema != before).sum() > 400
+    assert (in_enhancement[before == 3] == 1).sum() > 400
+
+
 @pytest.mark.parametrize(
     ("point", "whole", "message"),
     [

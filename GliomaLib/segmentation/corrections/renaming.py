@@ -62,6 +62,8 @@ def marked_patch(
     probability = error_probability(found, part.key)
     # The click is wrong for certain, and so is what seems nearly as wrong.
     region = grid.sample(fine.image(probability)) > min(MARKED, AS_THE_CLICK * probability[click])
+    if parts[click] != ENHANCING:  # The response rests on enhancement, so a click beside it takes none.
+        region &= numbered != ENHANCING
     region |= around_click(grid, point) & (numbered == parts[click])
     region = joined_to(point, grid, region & (numbered > 0) & ~labels.mask(part))
     return Patch.of(grid, region & free_voxels(grid, labels, protected), {part: region})

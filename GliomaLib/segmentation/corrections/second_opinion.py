@@ -8,10 +8,8 @@ from GliomaLib.core.filters import Box
 from GliomaLib.segmentation.corrections.scans import CompactScans
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.network.architecture import CAVITY
-from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown, as_shown
 from GliomaLib.segmentation.network.model import NetworkModel
-from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 
 _LEAST = 1e-3  # Of a probability
 _regions: WeakKeyDictionary[CompactScans, np.ndarray] = WeakKeyDictionary()
@@ -31,4 +29,4 @@ def _network_regions(scans: CompactScans) -> np.ndarray:
     model = load_segmentation_model("network")
     assert isinstance(model, NetworkModel)
     shown = Shown(as_shown({name: scans.fine(name, (slice(None),) * 3) for name in scans.contrasts}), scans.brain)
-    return region_probabilities(NumpyNetwork(model.widths, model.arrays), shown)[:CAVITY].astype(np.float16)
+    return model.regions(shown)[:CAVITY].astype(np.float16)

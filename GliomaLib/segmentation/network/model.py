@@ -67,11 +67,14 @@ class NetworkModel:
         check_scans_suffice(used, self.t1c_suffices)
         return used
 
+    def regions(self, shown: Shown, progress: Progress = quiet) -> np.ndarray:
+        return region_probabilities(NumpyNetwork(self.widths, self.arrays), shown, progress)
+
     def predict(self, study: Study, progress: Progress = quiet) -> Prediction:
         contrasts = self.usable(study.channels)
         progress(0, "Normalizing")
         study = replace(study, channels={name: study.channels[name] for name in contrasts})
-        regions = region_probabilities(NumpyNetwork(self.widths, self.arrays), Shown.of(study), progress)
+        regions = self.regions(Shown.of(study), progress)
         if self.surgery_blind:
             keep_fluid_in_tumour(regions)
         return prediction_from(regions, study, self.relabeling, self.has_parts)
