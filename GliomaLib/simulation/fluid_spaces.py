@@ -18,13 +18,13 @@ from GliomaLib.simulation.tissue import (
 _DARKEST_SURROUNDINGS = -0.4  # Without a T1, a wall that is no brighter than plain brain cannot be told to enhance.
 
 
-def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
-    """Hollow a tumour out, or let a cyst bulge from it. The fluid is core. Returns its fraction of each voxel.
+def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator) -> np.ndarray:
+    """Hollow a tumour out, or let a cyst bulge from it. The fluid or blood is core. Returns its share of each voxel.
 
     The ventricles are painted too, so that the paint alone does not give a cyst away.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
-    kind = random.choice(["ring", "bulge", "hollow"], p=[0.6, 0.15, 0.25] if enhances else [0, 0.3, 0.7])
+    kind = random.choice(["ring", "bulge", "hollow"], p=[0.75, 0.1, 0.15] if enhances and not bled else [0, 0.3, 0.7])
     if kind == "ring":
         shape = _emptied_core(tissue, noise, random)
     else:
@@ -35,7 +35,6 @@ def add_cyst(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
     if kind != "hollow" or random.random() < 0.6:
         _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
-    bled = kind != "ring" and random.random() < 0.35
     contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
     if bled and random.random() < 0.7:
@@ -89,7 +88,7 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
         tissue.paint({"t1": levels["t1"]}, wall * (1 - tissue.enhancing), noise)
-        brightness = around + np.float32(np.exp(random.uniform(0, 1.6))) * np.exp(0.3 * tissue.field(random, 10))
+        brightness = around + np.float32(np.exp(random.uniform(-0.6, 1.6))) * np.exp(0.3 * tissue.field(random, 10))
         tissue.paint({"t1c": 0}, wall ** random.uniform(1, 2) * (1 - tissue.enhancing), brightness + noise)
         np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
     for region in (tissue.whole, tissue.core):

@@ -58,15 +58,19 @@ def test_a_resection_keeps_the_labels_nested_and_spares_what_is_not_brain(seed):
         assert not scan[~BRAIN].any() and (scan != tissue().scans[name])[cavity].all()
 
 
+@pytest.mark.parametrize("bled", [False, True])
 @pytest.mark.parametrize("seed", range(8))
-def test_a_cyst_is_core_and_takes_nothing_from_the_tumour(seed):
+def test_a_cyst_is_core_and_takes_nothing_from_the_tumour(seed, bled):
     before, after = tissue(), tissue()
-    cyst = add_cyst(after, np.random.default_rng(seed)) > 0.95
+    cyst = add_cyst(after, bled, np.random.default_rng(seed)) > 0.95
     assert cyst.sum() > 100 and (after.core[cyst] > 0.95).all() and (after.enhancing[cyst] < 0.1).all()
     assert (after.whole >= before.whole).all() and not after.cavity.any()
     assert (after.enhancing <= after.core).all() and (after.core <= after.whole).all()
     t1, t1c = (after.scans[name][cyst].mean() for name in ("t1", "t1c"))
-    assert t1 < -0.5 or t1c < 1.2 * t1  # Fluid, or blood that is bright before the contrast agent too
+    if bled:
+        assert t1 > 0 and t1c < 1.2 * t1  # Bright before the contrast agent too
+    else:
+        assert t1 < -0.5 and t1c < -0.5
 
 
 @pytest.fixture(scope="module")

@@ -20,12 +20,12 @@ from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENH
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
-from GliomaLib.segmentation.network.training import fitting, surgery, tumours
+from GliomaLib.segmentation.network.training import fitting, scanners, surgery, tumours
 from GliomaLib.segmentation.network.training.batches import RIM_MM, draw_batch, lesson
 from GliomaLib.segmentation.network.training.curriculum import Curriculum
 from GliomaLib.segmentation.network.training.examples import Example
 from GliomaLib.segmentation.network.training.module import TorchNetwork
-from GliomaLib.segmentation.network.training.patches import cut_patch
+from GliomaLib.segmentation.network.training.patches import FLAIR, cut_patch
 from support.data import check_case
 from support.stored import RELEASE_0_2
 
@@ -123,6 +123,24 @@ def test_a_pasted_tumour_is_shrunk_together_with_its_labels(examples):
         tumours.paste_tumour(patch, examples[0], 3, np.random.default_rng(seed))
         assert 800 < patch.regions[WHOLE].sum() < 3300
         assert dice(patch.contrasts[3].numpy() > 2.4, patch.regions[WHOLE].numpy() > 0.5) > 0.85
+
+
+@pytest.mark.parametrize("change", [scanners.haze, scanners.resample, scanners.vary_weighting])
+def test_another_scanner_changes_the_scans_only_where_they_have_data(examples, change):
+    patch = patch_of(examples[0], 0)
+    patch.contrasts[FLAIR, :10] = 0
+    before, regions = patch.contrasts.clone(), patch.regions.clone()
+    change(patch, np.random.default_rng(0))
+    assert not patch.contrasts[before == 0].any() and torch.equal(patch.regions, regions)
+    assert all((patch.contrasts[index] - before[index]).abs().mean() > 0.005 for index in patch.given)
+
+
+def test_haze_brightens_healthy_brain_and_spares_the_tumour(examples):
+    patch = patch_of(examples[0], 0)
+    before = patch.contrasts[FLAIR].clone()
+    scanners.haze(patch, np.random.default_rng(0))
+    added = patch.contrasts[FLAIR] - before
+    assert added[patch.regions[WHOLE] == 0].mean() > 0.1 and not added[patch.regions[CORE] > 0].any()
 
 
 def test_plaques_are_shown_and_are_never_tumour(examples):

@@ -12,11 +12,12 @@ from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
-    "tumour": 0.24,
-    "core": 0.27,
-    "bright": 0.13,
-    "fluid": 0.12,
-    "brain": 0.07,
+    "tumour": 0.23,
+    "core": 0.26,
+    "bright": 0.1,
+    "pale": 0.07,
+    "fluid": 0.11,
+    "brain": 0.06,
     "cerebellum": 0.07,
     "brainstem": 0.1,
 }
@@ -49,7 +50,9 @@ class Curriculum:
             scanners.drop_contrasts(patch, random)
         if random.random() < 0.2:
             scanners.mismatch_t1(patch, random)
-        if random.random() < 0.25:
+        if random.random() < 0.3:
+            scanners.vary_weighting(patch, random)
+        if random.random() < 0.2:
             scanners.light_one_side(patch, random)
         scanners.vary_scanner(patch, random)
         return patch
@@ -60,8 +63,14 @@ class Curriculum:
         patch = cut_patch(example, _centre(example, str(random.choice(_ON_TUMOUR)), random), side, random)
         if patch.has_parts and random.random() < 0.4:
             tumours.vary_enhancement(patch, random)
-        if patch.has_parts and random.random() < 0.2:
+        if random.random() < 0.3:
+            scanners.vary_weighting(patch, random)
+        if patch.has_parts and random.random() < 0.12:
+            scanners.keep_t1c(patch, random)
+        elif patch.has_parts and random.random() < 0.2:
             scanners.keep_t1c_and_flair(patch)
+        if random.random() < 0.25:
+            scanners.resample(patch, random)
         scanners.vary_gains(patch, random)
         return patch
 
@@ -90,6 +99,8 @@ class Curriculum:
                 plaques.paint_plaques(patch, random)
         if random.random() < (0.5 if hydrocephalus else 0.02):
             scanners.flatten(patch, random)
+        if random.random() < (0.6 if place == "pale" else 0.08):
+            scanners.haze(patch, random)
         return patch
 
     def _plaque_patch(self, side: int, random: np.random.Generator) -> Patch:

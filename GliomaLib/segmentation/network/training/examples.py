@@ -58,7 +58,8 @@ class Example:
         places = {
             "brain": deep,
             "bright": healthy & (brightness > 2),  # Where false tumours arise
-            "fluid": healthy & (gaussian(brightness < -1.5, 2) > 0.7),  # And where false cavities do
+            "pale": healthy & (gaussian(brightness * healthy, 5) > 0.6),  # And large ones
+            "fluid": healthy & (gaussian(brightness < -1.5, 2) > 0.7),  # Where false cavities do
             "tumour": (depth > 1) | cavity,
             "core": depth > 2,
             "cerebellum": healthy & deep & _share_of_box(brain, _CEREBELLUM),

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from GliomaLib.core.filters import gaussian
-from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch
+from GliomaLib.segmentation.network.architecture import WHOLE
+from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch, blurred
 from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 
@@ -34,6 +35,41 @@ def vary_gains(patch: Patch, random: np.random.Generator) -> None:
     """Above and below the median."""
     for contrast in patch.contrasts:
         contrast.add_(contrast.abs(), alpha=random.normal(0, 0.1)).mul_(np.exp(random.normal(0, 0.12)))
+
+
+def vary_weighting(patch: Patch, random: np.random.Generator) -> None:
+    """Other echo and inversion times: grey and white matter differ more or less, and each scan takes after another."""
+    given = patch.given
+    if T1 in given:
+        white = patch.contrasts[T1].clamp(-1.5, 1.5)
+        for index in {T2, FLAIR} & set(given):
+            contrast = patch.contrasts[index]
+            contrast.addcmul_(white, (-contrast.square() / 4).exp_() * (contrast != 0), value=random.normal(0, 0.25))
+    bends = random.normal(0, 0.2, len(patch.contrasts))
+    bends[T1] = bends[T1C]
+    for index in given:
+        patch.contrasts[index].add_(patch.contrasts[index].tanh(), alpha=max(bends[index], -0.5))
+
+
+def resample(patch: Patch, random: np.random.Generator) -> None:
+    """The slight blur of a study that has been moved to another grid."""
+    mm = random.uniform(0.35, 0.75)
+    for index in patch.given:
+        contrast = patch.contrasts[index]
+        contrast.copy_(blurred(contrast, mm) * (contrast != 0))
+
+
+def haze(patch: Patch, random: np.random.Generator) -> None:
+    """A lobe that is smeared and pale on every scan, as from movement near a coil. A tumour would darken T1."""
+    weight = torch.from_numpy(smooth_field(patch.brain.shape, random, 3) + random.uniform(0, 1)).clamp_(0, 1)
+    weight *= 1 - (2 * blurred(patch.regions[WHOLE], 4)).clamp_(max=1)
+    mm, smear = random.uniform(1, 3), random.uniform(0.3, 0.9) * weight
+    lifts = random.uniform(0.3, 1.2) * random.uniform(0.5, 1.2, len(patch.contrasts))
+    lifts[T1] = lifts[T1C]
+    for index in patch.given:
+        contrast = patch.contrasts[index]
+        imaged = contrast != 0
+        contrast.lerp_(blurred(contrast, mm), smear).add_(weight, alpha=lifts[index]).mul_(imaged)
 
 
 def _shading(shape: tuple[int, ...], random: np.random.Generator) -> torch.Tensor | float:

@@ -14,7 +14,7 @@ from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import resect
 from GliomaLib.simulation.tissue import lump, radii_between
 
-_EARLIER_KNOWN = 0.45
+_EARLIER_KNOWN, _BLED = 0.45, 0.2
 _OFF_CENTRE_MM = 10
 
 
@@ -36,7 +36,7 @@ def resect_untold(patch: Patch, random: np.random.Generator) -> None:
 
 
 def add_doubtful_cyst(patch: Patch, random: np.random.Generator) -> None:
-    patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), random))
+    patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), random.random() < _BLED, random))
 
 
 def _near_middle(patch: Patch, random: np.random.Generator) -> np.ndarray:
