@@ -8,7 +8,6 @@ from GliomaLib.core.filters import bounding_box, connected_pieces, gaussian, ove
 
 _MIN_PROBABILITY = 0.02  # Anything lower is set to zero.
 _LESION_PROBABILITY = 0.4  # Candidate lesions are the connected components above this.
-_MIN_CONFIDENT_FRACTION = 0.2  # Of a component's volume
 _FALLBACK_CONFIDENT_MM3 = 1000
 _CLEARED_CUBE_MM = 5  # Cleared around each voxel of a rejected component, to remove its faint rim too
 # A kept lesion keeps its faint rim, for low values of θ, as far as its blurred mask stays above this level.
@@ -21,18 +20,19 @@ _MOST_NEAR_MISSES = 10
 class LesionFilter:
     """Keep a connected component if enough of it is confident, whatever the size of the others.
 
-    So a small second lesion can stay, and a healthy brain can end with nothing. Each method tunes its own two numbers.
+    So a small second lesion can stay, and a healthy brain can end with nothing. Each method tunes its own numbers.
     """
 
     confident_probability: float
     min_confident_mm3: int
+    min_confident_fraction: float = 0.2  # Of a component's volume
 
     def __call__(self, probability: np.ndarray) -> np.ndarray:
         """The field with zeros away from the kept lesions. This is what θ thresholds."""
         components, count = connected_pieces(probability > _LESION_PROBABILITY)
         size = np.bincount(components[probability > _LESION_PROBABILITY], minlength=count + 1)
         confident = np.bincount(components[probability > self.confident_probability], minlength=count + 1)
-        accepted = confident >= np.maximum(self.min_confident_mm3, _MIN_CONFIDENT_FRACTION * size)
+        accepted = confident >= np.maximum(self.min_confident_mm3, self.min_confident_fraction * size)
         if not accepted.any():
             # A large, mostly unconfident component is usually a bias-field artefact if there is a clear tumour
             # elsewhere. If there is none, reporting "no tumour" would be the worse mistake.

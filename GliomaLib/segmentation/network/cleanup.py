@@ -18,7 +18,7 @@ from GliomaLib.segmentation.relabeling import (
 )
 
 # The limits on lesions and parts were tuned on held-out patients. Those on cavities were not.
-keep_confident_lesions = LesionFilter(confident_probability=0.9, min_confident_mm3=150)
+keep_confident_lesions = LesionFilter(confident_probability=0.9, min_confident_mm3=150, min_confident_fraction=0.1)
 _keep_confident_cavities = LesionFilter(confident_probability=0.7, min_confident_mm3=100)
 _FLUID_CUBE_MM = 3
 _NEGLIGIBLE_MM3 = 2000  # Or a trace of probability in a part that is absent would count as a complete miss.
