@@ -142,7 +142,7 @@ def before_surgery(arguments: argparse.Namespace) -> "Labels | Path | None":
 def add_operated(parser: argparse.ArgumentParser, subject: str) -> None:
     either = parser.add_mutually_exclusive_group()
     for option, value, about in (
-        ("--operated", True, "after surgery"),
+        ("--operated", True, "after a resection, and not a biopsy alone"),
         ("--not-operated", False, "before any surgery"),
     ):
         either.add_argument(option, dest="operated", action="store_const", const=value, help=f"{subject} {about}")

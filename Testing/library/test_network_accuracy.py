@@ -11,6 +11,7 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice
+from GliomaLib.segmentation.field import ENHANCING_LINING, without_settled_doubt
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.workflows.follow_up.comparing import compare_visits
 from GliomaLib.workflows.labelled_study import LabelledStudy
@@ -20,7 +21,7 @@ from support.data import DATA, check_case
 from support.goals import unmet
 from support.grafts import PLACES, bled, brightened, lit_unevenly, middle_of, pasted
 from support.stored import RELEASE_0_2
-from support.surgery import drained
+from support.surgery import drained, lined
 
 NON_ENHANCING = "BraTS2021_01484"
 REGIONS = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
@@ -107,6 +108,17 @@ def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks(model
     assert "possible-cavity" in [warning.code for warning in labels.provenance.warnings]
 
 
+def test_it_warns_of_a_lining_that_it_leaves_out_until_a_person_has_checked():
+    study, truth = labelled("BraTS2021_00495")
+    after, cavity = drained(study, truth, 0)
+    bare, rimmed = (
+        segment_study(each, SegmentOptions(operated=True)).labels().provenance
+        for each, _ in ((after, cavity), lined(after, cavity))
+    )
+    assert ENHANCING_LINING in rimmed.warnings and ENHANCING_LINING not in bare.warnings
+    assert ENHANCING_LINING not in without_settled_doubt(replace(rimmed, checked=True)).warnings
+
+
 @pytest.mark.parametrize("place", PLACES)
 def test_a_tumour_below_the_tentorium_is_found(place):
     (study, truth), (structure, ml) = labelled("BraTS2021_00000"), PLACES[place]
@@ -144,7 +156,7 @@ def test_a_moved_and_resampled_copy_changes_by_a_median_under_3_percent(quantity
     assert np.median(figures(f"moved {quantity}")) < 3
 
 
-@pytest.mark.parametrize("most_percent", unmet(3, 4.5, "blurring thickens the enhancing rim by 4.1%"))
+@pytest.mark.parametrize("most_percent", unmet(3, 4.1, "blurring thickens the enhancing rim by 4.0%"))
 def test_the_enhancement_of_such_a_copy_changes_as_little(most_percent):
     assert np.median(figures("moved enhancing")) < most_percent
 

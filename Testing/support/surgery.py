@@ -64,3 +64,10 @@ def hollowed(study, labels, seed):
         channels[name] = scan.copy()
         channels[name][box] += weight * (paint - scan[box]) * (scan[box] != 0)
     return replace(study, channels=channels), cavity
+
+
+def lined(study, cavity):
+    """With a line of enhancement, 2 mm thick, around the mask `cavity`."""
+    t1c, line = study.channels["t1c"], ndimage.binary_dilation(cavity, iterations=2) & ~cavity & study.brain
+    weight, bright = ndimage.gaussian_filter(line.astype(np.float32), 0.6), 1.7 * np.median(t1c[study.brain])
+    return replace(study, channels=study.channels | {"t1c": t1c + weight * (bright - t1c) * study.brain}), cavity
