@@ -59,6 +59,7 @@ NETWORK_ROUNDS = (
     (1200, 0.6, 80, 8),
     (6400, 0.45, 80, 8),
     (7400, 0.5, 80, 8),
+    (480, 0.07, 80, 8),
 )
 # Their holders moved the label file's header, or gave normal brain a label.
 FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}

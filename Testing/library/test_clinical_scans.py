@@ -16,7 +16,6 @@ from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.workflows.segmenting import segment, segment_with_study
 from support.clinic import acquired, clinical_study, movement
 from support.data import check_case
-from support.goals import unmet
 
 
 def whole(labels):
@@ -59,11 +58,10 @@ def test_thick_moved_slices_are_segmented_on_the_users_grid(thick_and_moved):
     assert sensitivity(case.study.brain, true_tumour(case.study.grid, case.move)) > 0.99
 
 
-@pytest.mark.parametrize("most_lost", unmet(0.03, 0.04, "it loses 0.034, and 0.039 with a skull: a tenth too large"))
-def test_thick_moved_slices_lose_about_three_points_of_dice(thick_and_moved, real_labels, most_lost):
+def test_thick_moved_slices_lose_under_three_points_of_dice(thick_and_moved, real_labels):
     labels, move = thick_and_moved.labels, thick_and_moved.move
     clean = dice(whole(real_labels), true_tumour(real_labels.grid))
-    assert dice(whole(labels), true_tumour(labels.grid, move)) > clean - most_lost
+    assert dice(whole(labels), true_tumour(labels.grid, move)) > clean - 0.03
 
 
 def test_a_given_brain_mask_takes_precedence(phantom):

@@ -152,6 +152,13 @@ def test_a_lesion_stays_if_enough_of_it_is_confident_and_otherwise_is_a_near_mis
     assert (voxel.tolist(), peak) == ([20, 21, 62], pytest.approx(0.8))
 
 
+@pytest.mark.parametrize(("radius", "is_kept"), [(5.5, True), (4, False)])
+def test_a_second_lesion_stays_if_a_tenth_of_it_is_confident(radius, is_kept):
+    sure, faint, centre = (ball((40, 40, 90), (20, 20, x), each) for x, each in ((20, 8), (60, 10), (60, radius)))
+    kept = cleanup.keep_confident_lesions((0.99 * sure + 0.7 * faint + 0.25 * centre).astype(np.float32))
+    np.testing.assert_array_equal(kept > 0, sure | (faint & is_kept))
+
+
 @pytest.mark.parametrize(("faint", "confident", "middle"), [(6, 5, ENHANCING), (1, 1, NECROSIS), (6, 3, NECROSIS)])
 def test_parts_nest_and_neither_a_speck_nor_a_faint_patch_enhances(faint, confident, middle):
     regions = np.array([ball((40, 40, 40), (20, 20, 20), each) for each in (15, 10, confident, -1)], np.float32)

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from GliomaLib.core.filters import Box, halve
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.study import Study
-from GliomaLib.segmentation.network.inputs import SATURATION_SPREADS, normalized
+from GliomaLib.segmentation.network.inputs import normalized, unsaturated
 
 COARSE_MM = 2
 _STEPS_PER_SPREAD = 16
@@ -65,8 +65,7 @@ class CompactScans:
 
     def linear(self, contrast: str) -> np.ndarray:
         """A whole scan without the squeezing of its extremes, as the eye is used to it."""
-        spreads = self.channels[contrast] / np.float32(_STEPS_PER_SPREAD)
-        return np.asarray(spreads / np.maximum(1 - np.abs(spreads) / SATURATION_SPREADS, 0.1))
+        return unsaturated(self.channels[contrast] / np.float32(_STEPS_PER_SPREAD))
 
     @cached_property
     def coarse_grid(self) -> Grid:

@@ -56,12 +56,20 @@ def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
     measured = values[values != 0]
     median, spread = _healthy_level(measured)
     has_data = brain if len(measured) >= _FULL_COVERAGE * len(values) else brain & _imaged(scan)
-    spreads = (scan[has_data] - np.float32(median)) / np.float32(spread)
-    spreads /= 1 + np.abs(spreads) / np.float32(SATURATION_SPREADS)
+    spreads = saturated((scan[has_data] - np.float32(median)) / np.float32(spread))
     spreads[spreads == 0] = 1e-3
     result = np.zeros(scan.shape, np.float32)
     result[has_data] = spreads
     return result
+
+
+def saturated(spreads: np.ndarray) -> np.ndarray:
+    """With the extremes squeezed."""
+    return np.asarray(spreads / (1 + np.abs(spreads) / np.float32(SATURATION_SPREADS)))
+
+
+def unsaturated(spreads: np.ndarray) -> np.ndarray:
+    return np.asarray(spreads / np.maximum(1 - np.abs(spreads) / np.float32(SATURATION_SPREADS), 0.1))
 
 
 def _healthy_level(values: np.ndarray) -> tuple[float, float]:

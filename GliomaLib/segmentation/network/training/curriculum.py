@@ -69,7 +69,7 @@ class Curriculum:
             scanners.keep_t1c(patch, random)
         elif patch.has_parts and random.random() < 0.2:
             scanners.keep_t1c_and_flair(patch)
-        if random.random() < 0.25:
+        if random.random() < 0.4:
             scanners.resample(patch, random)
         scanners.vary_gains(patch, random)
         return patch

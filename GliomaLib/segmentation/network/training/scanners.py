@@ -1,10 +1,14 @@
-"""Changes to a patch that show the network scanners and protocols beyond those of the training cases."""
+"""Changes to a patch that show the network scanners and protocols beyond those of the training cases.
+
+A scanner blurs before the extremes are squeezed, so that what is bright spreads farther than what is dark.
+"""
 
 import numpy as np
 import torch
 
 from GliomaLib.core.filters import gaussian
 from GliomaLib.segmentation.network.architecture import WHOLE
+from GliomaLib.segmentation.network.inputs import saturated, unsaturated
 from GliomaLib.segmentation.network.training.patches import FLAIR, T1, T1C, T2, Patch, blurred
 from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
@@ -24,10 +28,12 @@ def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
             contrast.add_(noise, alpha=random.uniform(0, 0.35))
         if clinical:
             thickness = random.choice([1, 1, 2, 3, 5] if index in (T1, T1C) else [1, 3, 4, 5, 6])
-            array = with_thick_slices(contrast.numpy(), thickness, int(random.integers(3)), random.normal(0, 0.5, 3))
+            array = unsaturated(contrast.numpy())
+            array = with_thick_slices(array, thickness, int(random.integers(3)), random.normal(0, 0.5, 3))
             array = gaussian(array, random.uniform(0.2, 0.8))  # Aligning the scans resamples them.
             # Blur narrows the spread by which FLAIR is normalized.
-            contrast.copy_(torch.from_numpy(array)).mul_(1 + (index == FLAIR) * thickness * random.uniform(0, 0.07))
+            array *= 1 + (index == FLAIR) * thickness * random.uniform(0, 0.07)
+            contrast.copy_(torch.from_numpy(saturated(array)))
         contrast *= imaged
 
 
@@ -53,10 +59,11 @@ def vary_weighting(patch: Patch, random: np.random.Generator) -> None:
 
 def resample(patch: Patch, random: np.random.Generator) -> None:
     """The slight blur of a study that has been moved to another grid."""
-    mm = random.uniform(0.35, 0.75)
+    mm = random.uniform(0.4, 0.7)
+    gain = 1 + mm * random.uniform(0, 0.2)  # Blur narrows the spread by which a scan is normalized.
     for index in patch.given:
-        contrast = patch.contrasts[index]
-        contrast.copy_(blurred(contrast, mm) * (contrast != 0))
+        contrast = patch.contrasts[index].numpy()
+        contrast[:] = saturated(gain * gaussian(unsaturated(contrast), mm)) * (contrast != 0)
 
 
 def haze(patch: Patch, random: np.random.Generator) -> None:
