@@ -29,6 +29,8 @@ def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator) -> np.ndar
         shape = _emptied_core(tissue, noise, random)
     else:
         shape = _bulge(tissue, random) if kind == "bulge" else _hollow(tissue, random)
+    if not shape.any():  # A small tumour has no room in it.
+        shape = _bulge(tissue, random)
     cyst = gaussian(shape, random.uniform(0.3, 0.9)) * tissue.brain
     if not shape.any():
         return cyst

@@ -44,7 +44,7 @@ def vary_gains(patch: Patch, random: np.random.Generator) -> None:
 
 
 def vary_weighting(patch: Patch, random: np.random.Generator) -> None:
-    """Other echo and inversion times: grey and white matter differ more or less, and each scan takes after another."""
+    """Other echo and inversion times: grey and white matter differ more or less, and T2 and FLAIR take after T1."""
     given = patch.given
     if T1 in given:
         white = patch.contrasts[T1].clamp(-1.5, 1.5)
