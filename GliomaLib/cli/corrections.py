@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def add_to(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "corrections", "Applied in the order given, and repeatable. Points are RAS millimetres: --add=-31,12,40"
+        "corrections", "Applied in the order given, and repeatable. Points are RAS millimetres: --add -31,12,40"
     )
     for option, metavar, about in (
         ("--add", "R,A,S", "bring in the missed lesion or lobe at this point"),

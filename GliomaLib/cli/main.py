@@ -3,9 +3,10 @@
 import argparse
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from GliomaLib import DISCLAIMER, __version__
 from GliomaLib.cli.allocator import reuse_freed_memory
@@ -29,6 +30,11 @@ from GliomaLib.errors import GliomaError
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        # A point such as -31,12,40 is a value, and no option. Python 3.14 has this rule itself.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
 

@@ -12,6 +12,7 @@ from GliomaLib.reporting.text import text_table
 
 _ANSWERS = {
     "possible-cavity": "To say whether there was surgery, run again with --operated or --not-operated.",
+    "cavity-not-found": "To mark a cavity from here, use glioma correct with --cavity-at.",
     "diagnosis-needed": "To settle it, run again with --diagnosis glioblastoma, grade-3 or grade-2.",
 }
 
@@ -51,7 +52,9 @@ def progress_bar(long: bool = True) -> Iterator[Progress]:
         yield report
 
 
-def print_question(warnings: Iterable[Caveat], codes: Collection[str] = ("possible-cavity",)) -> None:
+def print_question(
+    warnings: Iterable[Caveat], codes: Collection[str] = ("possible-cavity", "cavity-not-found")
+) -> None:
     """How to answer the questions with these `codes`, if a result asks them."""
     for code in dict.fromkeys(warning.code for warning in warnings if warning.code in codes):
         print(_ANSWERS[code])

@@ -31,7 +31,11 @@ __all__ = [
 
 _MARKED = {"enhancing": Role.ENHANCING, "core": Role.NECROSIS, "necrosis": Role.NECROSIS}
 _MARKED |= dict.fromkeys(("oedema", "edema"), Role.OEDEMA)
-_CAVITY_FOUND = Caveat("cavity-found", "")  # On results of 0.2.0, which marked cavities unasked
+_CAVITY_FOUND = Caveat(  # Results of 0.2.0, which marked cavities unasked, have this code too.
+    "cavity-found",
+    "The study is not after surgery, yet a cavity is marked and left out of the tumour. If it is the tumour's cyst or"
+    " necrosis, click in it with Add, or segment again.",
+)
 _CAVITY_NOT_MARKED = Caveat(
     CAVITY_NOT_FOUND.code,
     "The study is after surgery, and no cavity is marked. Mark it with Cavity, or segment again as operated on.",
@@ -94,7 +98,8 @@ def with_operated(labels: LabelMap, operated: bool) -> LabelMap:
     """The same voxels, with the user's answer in place of the question about surgery."""
     made = labels.provenance
     still_checked = made.checked and made.operated in (None, operated)
-    made = replace(made, operated=operated, checked=still_checked).without(POSSIBLE_CAVITY).without(CAVITY_NOT_FOUND)
-    if operated:
-        made = made.without(_CAVITY_FOUND).warned([] if labels.mask(Role.CAVITY).any() else [_CAVITY_NOT_MARKED])
+    made = replace(made, operated=operated, checked=still_checked)
+    made = made.without(POSSIBLE_CAVITY).without(CAVITY_NOT_FOUND).without(_CAVITY_FOUND)
+    if operated != labels.mask(Role.CAVITY).any():
+        made = made.warned([_CAVITY_NOT_MARKED if operated else _CAVITY_FOUND])
     return replace(labels, provenance=made)

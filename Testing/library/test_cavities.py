@@ -125,6 +125,7 @@ def test_an_answer_takes_the_place_of_the_question(study):
     assert [codes(with_operated(asked, answer)) for answer in (False, True)] == [[], ["cavity-not-found"]]
     marked = corrected(asked, [Correction(Action.CAVITY, MIDDLE)], CompactScans.of(study))
     assert marked.mask(Role.CAVITY)[ball(MIDDLE, 10)].all() and codes(marked) == []
+    assert [codes(with_operated(marked, answer)) for answer in (False, True)] == [["cavity-found"], []]
     checked = replace(asked, provenance=replace(asked.provenance, checked=True, operated=False))
     assert [with_operated(checked, answer).provenance.checked for answer in (False, True)] == [True, False]
 

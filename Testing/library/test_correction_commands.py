@@ -54,6 +54,10 @@ def test_the_order_counts_and_a_refused_click_writes_nothing(segment, tmp_path):
     segment("--remove=-30,8,22", "--cavity-at=-30,8,22")
 
 
+def test_a_point_may_start_with_a_minus_sign(segment):
+    assert segment("--remove", "-30,8,40").out == segment("--remove=-30,8,40", "--overwrite").out
+
+
 @pytest.mark.parametrize("text", ["1,2", "1,2,x", "nan,1,2", ""])
 def test_a_bad_point_is_refused_with_the_options(segment, capsys, text):
     with pytest.raises(SystemExit):
