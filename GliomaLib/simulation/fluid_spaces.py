@@ -6,6 +6,7 @@ from GliomaLib.core.filters import gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
     Tissue,
+    add_enhancing_wall,
     add_haemosiderin,
     blood_levels,
     lump,
@@ -15,13 +16,12 @@ from GliomaLib.simulation.tissue import (
     replace_core_by_oedema,
 )
 
-_DARKEST_SURROUNDINGS = -0.4  # Without a T1, a wall that is no brighter than plain brain cannot be told to enhance.
 
-
-def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator) -> np.ndarray:
+def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, ringed: bool = False) -> np.ndarray:
     """Hollow a tumour out, or let a cyst bulge from it. The fluid or blood is core. Returns its share of each voxel.
 
-    The ventricles are painted too, so that the paint alone does not give a cyst away.
+    The ventricles are painted too, so that the paint alone does not give a cyst away. If it is `ringed`, a wall
+    that it gets always enhances.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
     kind = random.choice(["ring", "bulge", "hollow"], p=[0.75, 0.1, 0.15] if enhances and not bled else [0, 0.3, 0.7])
@@ -36,7 +36,7 @@ def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator) -> np.ndar
         return cyst
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
     if kind != "hollow" or random.random() < 0.6:
-        _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
+        _add_wall(tissue, shape, ringed or kind == "ring" or (enhances and random.random() < 0.55), noise, random)
     contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
     if bled and random.random() < 0.7:
@@ -77,22 +77,16 @@ def _bulge(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
 
 
 def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarray, random: np.random.Generator) -> None:
-    """A wall of about 1 to 3 mm. Where it enhances it is labelled all round, however faint it gets."""
+    """A wall of about 1 to 3 mm."""
     nearness = gaussian(cyst, 2)
     wall = gaussian(nearness > random.uniform(0.1, 0.24) * np.exp(0.2 * tissue.field(random, 8)), 0.6) * tissue.brain
     levels = oedema_levels(random)
     if not enhances and random.random() < 0.6:
         # Compressed brain, which is as bright as white matter before the agent too
         levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
-    outside = (nearness > 0.01) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing < 0.1)
-    around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
-    around = max(around, levels["t1"] if "t1" in tissue.scans else _DARKEST_SURROUNDINGS)
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
-        tissue.paint({"t1": levels["t1"]}, wall * (1 - tissue.enhancing), noise)
-        brightness = around + np.float32(np.exp(random.uniform(-0.6, 1.6))) * np.exp(0.3 * tissue.field(random, 10))
-        tissue.paint({"t1c": 0}, wall ** random.uniform(1, 2) * (1 - tissue.enhancing), brightness + noise)
-        np.maximum(tissue.enhancing, wall, out=tissue.enhancing)
+        add_enhancing_wall(tissue, wall, levels, noise, random)
     for region in (tissue.whole, tissue.core):
         np.maximum(region, wall, out=region)
 

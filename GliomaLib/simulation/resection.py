@@ -6,10 +6,11 @@ also hold protein, blood or air, have a wall that may enhance, and may leave tum
 
 import numpy as np
 
-from GliomaLib.core.filters import gaussian
+from GliomaLib.core.filters import bounding_box, distance_to, gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
     Tissue,
+    add_enhancing_wall,
     add_haemosiderin,
     along,
     blood_levels,
@@ -22,6 +23,7 @@ from GliomaLib.simulation.tissue import (
 )
 
 _LEAST_NECROSIS_MM3, _LEAST_CAVITY_MM3 = 3000, 250
+_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM = 2.5, 14
 
 
 def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, lined: bool = True) -> None:
@@ -45,6 +47,26 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
     for region in (tissue.whole, tissue.core, tissue.enhancing):
         region *= 1 - edge
     np.maximum(tissue.cavity, edge * tissue.brain, out=tissue.cavity)
+
+
+def regrow(tissue: Tissue, random: np.random.Generator) -> None:
+    """Tumour in the cavity's wall, all round or as nodules. It is thicker than a lining, as in BraTS 2024."""
+    cavity = tissue.cavity > 0.5
+    if not cavity.any():
+        return
+    box, distance = bounding_box(cavity, _THICKEST_TUMOUR_MM + 1), np.full(cavity.shape, np.inf, np.float32)
+    distance[box] = distance_to(cavity[box])
+    nodular = random.random() < 0.5
+    mm = random.uniform(*(4, 9) if nodular else (2.5, 6)) * np.exp(random.uniform(0, 0.4) * tissue.field(random, 10))
+    grown = distance <= mm.clip(_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM)
+    if nodular:
+        side = tissue.field(random, 6)
+        grown &= side > np.percentile(side[grown], random.uniform(40, 88))
+    wall = gaussian(grown & ~tissue.ventricles() & ~cavity, 0.6) * tissue.brain
+    wall = np.minimum(wall, 1 - tissue.cavity).clip(min=0)
+    levels, noise = oedema_levels(random), tissue.noise(random)
+    tissue.paint(levels, min(random.uniform(0, 2), 1) * wall * (1 - tissue.core), noise)
+    add_enhancing_wall(tissue, wall, levels, noise, random)
 
 
 def _cavity(tissue: Tissue, centre: np.ndarray, residual: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -104,7 +126,7 @@ def _add_wall(
         tissue.paint(oedema_levels(random), 0.8 * gliosis)
         tissue.whole += gliosis
     if lined and random.random() < 0.55:
-        line = (5 * gaussian(cavity, random.uniform(0.8, 1.6))).clip(max=1) * (1 - residual * tissue.core) * paintable
+        line = (5 * gaussian(cavity, random.uniform(0.7, 1.4))).clip(max=1) * (1 - residual * tissue.core) * paintable
         line *= (random.uniform(0, 1.2) + 0.6 * tissue.field(random, 8)).clip(0, 1)
         bright = random.uniform(1.5, 5)
         tissue.paint({"t1c": bright} | ({"t1": bright} if random.random() < 0.3 else {}), line)

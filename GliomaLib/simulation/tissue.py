@@ -16,6 +16,8 @@ Levels = dict[str, float]  # An intensity for each contrast
 
 LEAST_TARGET_MM3 = 800  # A smaller part of a tumour is not worth cutting out or hollowing.
 _FLUID_PERCENTILE = 98.5
+_DARKEST_SURROUNDINGS = -0.4  # Without a T1, a wall that is no brighter than plain brain cannot be told to enhance.
+_BRIGHTEST = 6.0
 
 
 @dataclass
@@ -82,6 +84,21 @@ def add_haemosiderin(tissue: Tissue, space: np.ndarray, filled: np.ndarray, rand
     lining = (4 * (1 - gaussian(space, random.uniform(0.8, 1.8)))).clip(max=1) * filled
     dark = random.uniform(-3, -1)
     tissue.paint({"t1": dark / 2, "t1c": dark / 2, "t2": dark, "flair": dark}, lining)
+
+
+def add_enhancing_wall(
+    tissue: Tissue, wall: np.ndarray, levels: Levels, noise: np.ndarray, random: np.random.Generator
+) -> None:
+    """Tumour that is at `levels` before the agent. It is labelled all over, however faint it gets."""
+    outside = (gaussian(wall, 2) > 0.03) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing + tissue.cavity < 0.1)
+    around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
+    around = max(around, levels["t1"] if "t1" in tissue.scans else _DARKEST_SURROUNDINGS)
+    tissue.paint({"t1": levels["t1"]}, wall * (1 - tissue.enhancing), noise)
+    added = np.exp(random.uniform(-0.6, 1.6) + random.uniform(0.1, 0.5) * tissue.field(random, 10))
+    brightness = np.minimum(around + added, _BRIGHTEST) + noise
+    tissue.paint({"t1c": 0}, wall ** random.uniform(1, 3) * (1 - tissue.enhancing), brightness)
+    for region in (tissue.whole, tissue.core, tissue.enhancing):
+        np.maximum(region, wall, out=region)
 
 
 def offsets_from(point: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

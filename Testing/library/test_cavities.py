@@ -17,7 +17,7 @@ from GliomaLib.segmentation.network.cleanup import prediction_from
 from GliomaLib.segmentation.network.model import RELABELING
 from GliomaLib.segmentation.network.surgery_blind import keep_fluid_in_tumour
 from GliomaLib.simulation.fluid_spaces import add_cyst
-from GliomaLib.simulation.resection import resect
+from GliomaLib.simulation.resection import regrow, resect
 from GliomaLib.simulation.tissue import Tissue, fluid_levels
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, corrected, patch_for, with_operated
 
@@ -56,6 +56,18 @@ def test_a_resection_keeps_the_labels_nested_and_spares_what_is_not_brain(seed):
     assert after.enhancing.sum() < 0.7 * tissue().enhancing.sum()
     for name, scan in after.scans.items():
         assert not scan[~BRAIN].any() and (scan != tissue().scans[name])[cavity].all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tumour_regrows_in_the_wall_thicker_than_a_lining_and_brighter_than_before_the_agent(seed):
+    after, cavity = tissue(), ball(MIDDLE, 10)
+    after.cavity[:], after.core[:], after.enhancing[:], after.whole[cavity] = cavity, 0, 0, 0
+    regrow(after, np.random.default_rng(seed))
+    wall = after.enhancing > 0.5
+    assert (wall & ~ball(MIDDLE, 12)).sum() > 100 and not wall[~ball(MIDDLE, 25)].any()
+    assert (after.scans["t1c"] - after.scans["t1"])[wall].mean() > 0.5
+    assert (after.enhancing <= after.core).all() and (after.core <= after.whole).all()
+    assert (after.cavity == cavity).all() and not after.whole[cavity].any()
 
 
 @pytest.mark.parametrize("bled", [False, True])

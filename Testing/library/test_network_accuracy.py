@@ -113,7 +113,7 @@ def test_it_warns_of_a_lining_that_it_leaves_out_until_a_person_has_checked():
     after, cavity = drained(study, truth, 0)
     bare, rimmed = (
         segment_study(each, SegmentOptions(operated=True)).labels().provenance
-        for each, _ in ((after, cavity), lined(after, cavity))
+        for each, _ in ((after, cavity), lined(after, cavity, 2))
     )
     assert ENHANCING_LINING in rimmed.warnings and ENHANCING_LINING not in bare.warnings
     assert ENHANCING_LINING not in without_settled_doubt(replace(rimmed, checked=True)).warnings

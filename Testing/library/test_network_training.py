@@ -114,6 +114,23 @@ def test_only_a_network_that_is_told_of_surgery_is_taught_that_tumour_has_gone(e
         assert not lesson(patch).inputs[..., OPERATED:].any()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cyst_that_is_taught_as_a_cavity_leaves_its_wall_enhancing(examples, seed):
+    patch = patch_of(examples[0], seed)
+    surgery.recur_as_cyst(patch, np.random.default_rng(seed))
+    assert patch.operated and (patch.regions[CAVITY] > 0.5).sum() > 100 and (patch.regions[ENHANCING] > 0.5).sum() > 100
+    assert (patch.regions[WHOLE] + patch.regions[CAVITY]).max() < 1.001
+
+
+def test_a_diffuse_margin_is_labelled_where_it_is_painted_and_is_no_core(examples):
+    patch = patch_of(examples[0], 0)
+    before, regions = patch.contrasts[FLAIR].clone(), patch.regions.clone()
+    tumours.infiltrate(patch, np.random.default_rng(0))
+    added, margin = patch.contrasts[FLAIR] - before, (patch.regions[WHOLE] > 0.5) & (regions[WHOLE] == 0)
+    assert margin.sum() > 1000 and added[margin].mean() > 1 and not added[patch.regions[WHOLE] == 0].any()
+    assert torch.equal(patch.regions[CORE:], regions[CORE:]) and (patch.regions[WHOLE] >= regions[WHOLE]).all()
+
+
 def test_a_pasted_tumour_is_shrunk_together_with_its_labels(examples):
     channels, brain, regions = study_with_blob(5)
     healthy = {name: scan - 60 * (regions >= (1 if name == "flair" else 3)) for name, scan in channels.items()}

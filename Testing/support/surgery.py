@@ -1,4 +1,4 @@
-"""Simulated post-operative studies. Each function gives the study, and the mask of its cavity."""
+"""Simulated post-operative studies. Each function gives the study, and the mask of what it made."""
 
 from dataclasses import replace
 
@@ -66,8 +66,13 @@ def hollowed(study, labels, seed):
     return replace(study, channels=channels), cavity
 
 
-def lined(study, cavity):
-    """With a line of enhancement, 2 mm thick, around the mask `cavity`."""
-    t1c, line = study.channels["t1c"], ndimage.binary_dilation(cavity, iterations=2) & ~cavity & study.brain
-    weight, bright = ndimage.gaussian_filter(line.astype(np.float32), 0.6), 1.7 * np.median(t1c[study.brain])
-    return replace(study, channels=study.channels | {"t1c": t1c + weight * (bright - t1c) * study.brain}), cavity
+def lined(study, cavity, mm, nodule_mm=0):
+    """With enhancement `mm` thick around the mask `cavity`, and thicker along its front quarter; and the mask of it."""
+    box, line = bounding_box(cavity, 12), np.zeros_like(cavity)
+    distance, rows = ndimage.distance_transform_edt(~cavity[box]), np.indices(cavity[box].shape)[1]
+    thickness = np.where(rows < np.percentile(rows[cavity[box]], 25), max(mm, nodule_mm), mm)
+    line[box] = (distance > 0) & (distance <= thickness) & study.brain[box]
+    t1c = study.channels["t1c"].copy()
+    bright = 1.7 * np.median(t1c[study.brain])
+    t1c[box] += ndimage.gaussian_filter(line[box].astype(np.float32), 0.6) * (bright - t1c[box]) * study.brain[box]
+    return replace(study, channels=study.channels | {"t1c": t1c}), line

@@ -21,7 +21,9 @@ from GliomaLib.core.provenance import POSSIBLE_CAVITY
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.measures.overlap import dice
 from GliomaLib.workflows.segmenting import SegmentOptions, segment_study
-from support.surgery import drained, hollowed, operated
+from support.surgery import drained, hollowed, lined, operated
+
+WALLS_MM = ((1, 0), (2, 0), (3, 0), (5, 0), (1, 6))  # All round, and of a nodule
 
 
 def scores(case, untold, seed):
@@ -35,6 +37,12 @@ def scores(case, untold, seed):
             found = segment_study(after, told, before).labels().on(study.grid).mask(Role.CAVITY)
             yield f"{simulation.__name__}: {name}", dice(found, cavity)
         yield f"{simulation.__name__}: asks if not told", POSSIBLE_CAVITY in segment_study(after, untold).warnings
+    if labels.has_role(Role.ENHANCING):
+        after, cavity = drained(study, labels, seed)
+        for mm, nodule_mm in WALLS_MM:
+            walled, wall = lined(after, cavity, mm, nodule_mm)
+            kept = segment_study(walled, told).labels().on(study.grid).mask(Role.ENHANCING)[wall].mean()
+            yield f"a wall of {mm} mm, with a nodule of {nodule_mm} mm: share that stays enhancing tumour", kept
 
 
 if __name__ == "__main__":

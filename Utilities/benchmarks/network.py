@@ -108,6 +108,8 @@ def rings(sets, data, options):
     changes = {f"Enhancement × {by}": brightened(before, labels.mask(*TUMOUR_ROLES), by) for by in (1.4, 0.6)}
     for name, study in (changes | {"T1C × 1.4 in the ring": scaled(before, enhancing, 1.4)}).items():
         print(f"{name}:", segment_study(study, options).labels().summary())
+    told = segment_study(before, replace(options, operated=True))
+    print("Taken for a recurrence:", told.labels().summary(), *(each.code for each in told.warnings))
     for operated in (None, True):
         field = segment_study(after, replace(options, operated=operated))
         print(f"After surgery, operated={operated}:", field.labels().summary(), *(each.code for each in field.warnings))

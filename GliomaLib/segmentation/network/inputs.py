@@ -16,7 +16,7 @@ _SLICES_PER_TASK = 2  # Few, so that they are transposed in the processor's cach
 _SAMPLE_STEP = 3  # Voxels
 _OUTLIER_SPREADS = 2.0
 _CLIPPING_ROUNDS = 3
-SATURATION_SPREADS = 8.0
+_SATURATION_SPREADS = 8.0
 _FULL_COVERAGE = 0.98
 _LARGEST_DARK_SPOT_MM = 7
 
@@ -65,11 +65,11 @@ def normalized(scan: np.ndarray, brain: np.ndarray) -> np.ndarray:
 
 def saturated(spreads: np.ndarray) -> np.ndarray:
     """With the extremes squeezed."""
-    return np.asarray(spreads / (1 + np.abs(spreads) / np.float32(SATURATION_SPREADS)))
+    return np.asarray(spreads / (1 + np.abs(spreads) / np.float32(_SATURATION_SPREADS)))
 
 
 def unsaturated(spreads: np.ndarray) -> np.ndarray:
-    return np.asarray(spreads / np.maximum(1 - np.abs(spreads) / np.float32(SATURATION_SPREADS), 0.1))
+    return np.asarray(spreads / np.maximum(1 - np.abs(spreads) / np.float32(_SATURATION_SPREADS), 0.1))
 
 
 def _healthy_level(values: np.ndarray) -> tuple[float, float]:

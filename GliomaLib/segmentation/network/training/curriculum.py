@@ -21,7 +21,7 @@ _PLACES = {
     "cerebellum": 0.07,
     "brainstem": 0.1,
 }
-_STORIES = {"resected": 0.27, "biopsied": 0.04, "untold": 0.02, "cystic": 0.33, "plain": 0.34}
+_STORIES = {"resected": 0.25, "recurred": 0.09, "biopsied": 0.04, "untold": 0.02, "cystic": 0.3, "plain": 0.3}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
 _AS_SCANNED, _PLAQUE_STUDY = 0.33, 0.08
@@ -63,6 +63,8 @@ class Curriculum:
         patch = cut_patch(example, _centre(example, str(random.choice(_ON_TUMOUR)), random), side, random)
         if patch.has_parts and random.random() < 0.4:
             tumours.vary_enhancement(patch, random)
+        if random.random() < 0.15:
+            tumours.vary_conspicuity(patch, random)
         if random.random() < 0.3:
             scanners.vary_weighting(patch, random)
         if patch.has_parts and random.random() < 0.12:
@@ -99,7 +101,7 @@ class Curriculum:
                 plaques.paint_plaques(patch, random)
         if random.random() < (0.5 if hydrocephalus else 0.02):
             scanners.flatten(patch, random)
-        if random.random() < (0.6 if place == "pale" else 0.08):
+        if random.random() < (0.45 if place == "pale" else 0.04):
             scanners.haze(patch, random)
         return patch
 
@@ -122,15 +124,19 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
     story = "plain" if patch.operated else random.choice(list(_STORIES), p=list(_STORIES.values()))
     if story in ("resected", "biopsied"):
         surgery.operate(patch, random, resects=story == "resected")
+    elif story == "recurred":
+        surgery.recur_as_cyst(patch, random)
     elif story == "untold":
         surgery.resect_untold(patch, random)
     elif story == "cystic":
         surgery.add_doubtful_cyst(patch, random)
-    if random.random() < (0.2 if story == "cystic" else 0.1):
+    elif story == "plain" and random.random() < 0.3:
+        tumours.infiltrate(patch, random)
+    if random.random() < {"cystic": 0.17, "plain": 0.12}.get(str(story), 0.04):
         tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
     elif random.random() < 0.55:
         tumours.vary_enhancement(patch, random)
-    if random.random() < 0.25:
+    if random.random() < 0.3:
         tumours.vary_conspicuity(patch, random)
 
 

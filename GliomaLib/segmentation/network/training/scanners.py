@@ -109,9 +109,10 @@ def mismatch_t1(patch: Patch, random: np.random.Generator) -> None:
     """A T1 from another kind of sequence than the T1C: thick and astray. Their difference is no enhancement."""
     if {T1, T1C} <= set(patch.given):
         t1 = patch.contrasts[T1]
-        array = with_thick_slices(t1.numpy(), random.uniform(3, 7), int(random.integers(3)), random.normal(0, 1.2, 3))
+        array = unsaturated(t1.numpy())
+        array = with_thick_slices(array, random.uniform(3, 7), int(random.integers(3)), random.normal(0, 1.2, 3))
         array += random.uniform(0, 0.3) * smooth_field(t1.shape, random, 5)
-        t1.copy_(torch.from_numpy(array) * (t1 != 0))
+        t1.copy_(torch.from_numpy(saturated(array)) * (t1 != 0))
 
 
 def drop_contrasts(patch: Patch, random: np.random.Generator) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from GliomaLib.core.filters import gaussian
-from GliomaLib.segmentation.network.architecture import CAVITY, CORE, WHOLE
+from GliomaLib.segmentation.network.architecture import CAVITY, CORE, ENHANCING, WHOLE
 from GliomaLib.segmentation.network.training.patches import Patch
 from GliomaLib.simulation.fluid_spaces import add_cyst
-from GliomaLib.simulation.resection import resect
+from GliomaLib.simulation.resection import regrow, resect
 from GliomaLib.simulation.tissue import lump, radii_between
 
-_EARLIER_KNOWN, _BLED = 0.45, 0.2
+_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.35
 _OFF_CENTRE_MM = 10
 
 
@@ -23,6 +23,21 @@ def operate(patch: Patch, random: np.random.Generator, resects: bool) -> None:
     before = patch.regions[WHOLE].numpy().copy()
     if resects:
         resect(patch.tissue(), _near_middle(patch, random), random)
+        if random.random() < _REGROWN:
+            regrow(patch.tissue(), random)
+    _tell(patch, before, random)
+
+
+def recur_as_cyst(patch: Patch, random: np.random.Generator) -> None:
+    """A tumour's own wall or closed ring around fluid. The fluid may well be the cavity, and the wall stays tumour."""
+    before = patch.regions[WHOLE].numpy().copy()
+    if patch.regions[ENHANCING].any():
+        patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, ringed=True))
+        patch.regions[:CAVITY].clamp_(max=1 - patch.regions[CAVITY])
+    _tell(patch, before, random)
+
+
+def _tell(patch: Patch, before: np.ndarray, random: np.random.Generator) -> None:
     patch.operated = True
     if random.random() < _EARLIER_KNOWN:
         patch.earlier = _earlier_tumour(patch, before, random)
