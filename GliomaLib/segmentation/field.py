@@ -36,11 +36,6 @@ EXTENT_UNKNOWN = Caveat(
 CAVITY_NOT_FOUND = Caveat(
     "cavity-not-found", "No resection cavity was found after the operation. If there is one, mark it with Cavity."
 )
-ENHANCING_LINING = Caveat(
-    "enhancing-lining",
-    "Over 1 mL of enhancement along the cavity was taken for its lining, and is not counted as enhancing tumour. Mark"
-    " any that is nodular. If the fluid is a cyst, as after a biopsy alone, segment again as not operated on.",
-)
 
 
 @dataclass(frozen=True)
@@ -115,8 +110,6 @@ def field_of(prediction: Prediction, study: Study, theta: float, source: Source)
         warnings += (CAVITY_NOT_FOUND,)
     elif study.operated is None and prediction.fluid_mm3 >= _LEAST_QUESTIONED_MM3:
         warnings += (POSSIBLE_CAVITY,)
-    if prediction.lining_mm3 > _LEAST_QUESTIONED_MM3:
-        warnings += (ENHANCING_LINING,)
     if not shows_extent(prediction.contrasts):
         warnings += (EXTENT_UNKNOWN,)
     if grid is not study.users_grid:
@@ -134,7 +127,7 @@ def field_of(prediction: Prediction, study: Study, theta: float, source: Source)
 
 def without_settled_doubt(provenance: Provenance) -> Provenance:
     """A person's check answers the model's doubt."""
-    return provenance.without(DOUBTFUL).without(ENHANCING_LINING) if provenance.checked else provenance
+    return provenance.without(DOUBTFUL) if provenance.checked else provenance
 
 
 def _none_enhances(prediction: Prediction) -> bool:

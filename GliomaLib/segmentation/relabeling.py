@@ -41,7 +41,6 @@ class Prediction:
     cavity: np.ndarray | None = None  # A mask, if any resection cavity was found
     fluid_mm3: int = 0  # Of what a resection could explain, whether or not there was one
     parts_doubt: tuple[float, ...] = ()  # The error to expect of the core and the enhancing tumour, from 0 to 1
-    lining_mm3: int = 0  # Of enhancement along the cavity that is not counted as such
 
 
 def tumour_fraction(tumour: np.ndarray, brain: np.ndarray, cube: int) -> np.ndarray:

@@ -49,14 +49,13 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
     np.maximum(tissue.cavity, edge * tissue.brain, out=tissue.cavity)
 
 
-def regrow(tissue: Tissue, random: np.random.Generator) -> None:
+def regrow(tissue: Tissue, nodular: bool, random: np.random.Generator) -> None:
     """Tumour in the cavity's wall, all round or as nodules. It is thicker than a lining, as in BraTS 2024."""
     cavity = tissue.cavity > 0.5
     if not cavity.any():
         return
     box, distance = bounding_box(cavity, _THICKEST_TUMOUR_MM + 1), np.full(cavity.shape, np.inf, np.float32)
     distance[box] = distance_to(cavity[box])
-    nodular = random.random() < 0.5
     mm = random.uniform(*(4, 9) if nodular else (2.5, 6)) * np.exp(random.uniform(0, 0.4) * tissue.field(random, 10))
     grown = distance <= mm.clip(_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM)
     if nodular:
@@ -125,10 +124,10 @@ def _add_wall(
             gliosis *= (tissue.scans["flair"] + 2).clip(0, 1)  # Not in the sulci
         tissue.paint(oedema_levels(random), 0.8 * gliosis)
         tissue.whole += gliosis
-    if lined and random.random() < 0.55:
+    if lined and random.random() < 0.75:
         line = (5 * gaussian(cavity, random.uniform(0.7, 1.4))).clip(max=1) * (1 - residual * tissue.core) * paintable
-        line *= (random.uniform(0, 1.2) + 0.6 * tissue.field(random, 8)).clip(0, 1)
-        bright = random.uniform(1.5, 5)
+        line *= (random.uniform(0, 1.8) + 0.6 * tissue.field(random, 8)).clip(0, 1)
+        bright = np.exp(random.uniform(0, 1.6))
         tissue.paint({"t1c": bright} | ({"t1": bright} if random.random() < 0.3 else {}), line)
 
 

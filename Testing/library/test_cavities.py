@@ -62,7 +62,7 @@ def test_a_resection_keeps_the_labels_nested_and_spares_what_is_not_brain(seed):
 def test_tumour_regrows_in_the_wall_thicker_than_a_lining_and_brighter_than_before_the_agent(seed):
     after, cavity = tissue(), ball(MIDDLE, 10)
     after.cavity[:], after.core[:], after.enhancing[:], after.whole[cavity] = cavity, 0, 0, 0
-    regrow(after, np.random.default_rng(seed))
+    regrow(after, seed % 2 == 0, np.random.default_rng(seed))
     wall = after.enhancing > 0.5
     assert (wall & ~ball(MIDDLE, 12)).sum() > 100 and not wall[~ball(MIDDLE, 25)].any()
     assert (after.scans["t1c"] - after.scans["t1"])[wall].mean() > 0.5

@@ -11,7 +11,6 @@ from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.cases import find_scans, read_scans
 from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice
-from GliomaLib.segmentation.field import ENHANCING_LINING, without_settled_doubt
 from GliomaLib.segmentation.labelled_cases import find_labelled_cases
 from GliomaLib.workflows.follow_up.comparing import compare_visits
 from GliomaLib.workflows.labelled_study import LabelledStudy
@@ -108,15 +107,19 @@ def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks(model
     assert "possible-cavity" in [warning.code for warning in labels.provenance.warnings]
 
 
-def test_it_warns_of_a_lining_that_it_leaves_out_until_a_person_has_checked():
+def enhancing_share_of_wall(mm, nodule_mm=0):
     study, truth = labelled("BraTS2021_00495")
-    after, cavity = drained(study, truth, 0)
-    bare, rimmed = (
-        segment_study(each, SegmentOptions(operated=True)).labels().provenance
-        for each, _ in ((after, cavity), lined(after, cavity, 2))
-    )
-    assert ENHANCING_LINING in rimmed.warnings and ENHANCING_LINING not in bare.warnings
-    assert ENHANCING_LINING not in without_settled_doubt(replace(rimmed, checked=True)).warnings
+    after, wall = lined(*drained(study, truth, 0), mm, nodule_mm)
+    return segment_study(after, SegmentOptions(operated=True)).labels().on(study.grid).mask(Role.ENHANCING)[wall].mean()
+
+
+@pytest.mark.parametrize(("mm", "nodule_mm"), [(5, 0), (1, 6)])
+def test_after_surgery_most_of_a_thick_or_nodular_wall_is_enhancing_tumour(mm, nodule_mm):
+    assert enhancing_share_of_wall(mm, nodule_mm) > 0.5
+
+
+def test_after_surgery_a_thin_lining_is_no_enhancing_tumour():
+    assert enhancing_share_of_wall(1) < 0.1
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -9,7 +9,7 @@ _NEVER = {"no-enhancement", "not-assessable", "enhancement-not-assessable", "cav
 # These ask for a look at the segments, which a check has given them.
 _UNTIL_CHECKED = {
     *("no-cavity", "possible-cavity", "cavity-found", "made-differently", "segmented-again", "model-replaced"),
-    *("partial-brain", "short-scan", "brain-mask", "warnings-lost", "doubtful", "enhancing-lining"),
+    *("partial-brain", "short-scan", "brain-mask", "warnings-lost", "doubtful"),
 }
 
 

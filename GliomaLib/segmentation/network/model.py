@@ -15,10 +15,9 @@ from GliomaLib.segmentation.network.architecture import INPUTS, OPERATED, layers
 from GliomaLib.segmentation.network.cleanup import prediction_from
 from GliomaLib.segmentation.network.inference import region_probabilities
 from GliomaLib.segmentation.network.inputs import Shown
-from GliomaLib.segmentation.network.lining import lining_mm3
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 from GliomaLib.segmentation.network.surgery_blind import keep_fluid_in_tumour
-from GliomaLib.segmentation.relabeling import ENHANCING, Prediction, Relabeling
+from GliomaLib.segmentation.relabeling import Prediction, Relabeling
 
 RELABELING = Relabeling(cube=3, theta=0.5)
 _MOST_CHANNELS = 512
@@ -75,15 +74,10 @@ class NetworkModel:
         contrasts = self.usable(study.channels)
         progress(0, "Normalizing")
         study = replace(study, channels={name: study.channels[name] for name in contrasts})
-        shown = Shown.of(study)
-        regions = self.regions(shown, progress)
+        regions = self.regions(Shown.of(study), progress)
         if self.surgery_blind:
             keep_fluid_in_tumour(regions)
-        found = prediction_from(regions, study, self.relabeling, self.has_parts)
-        if found.cavity is None or found.parts is None or self.surgery_blind:
-            return found
-        counted = (found.parts == ENHANCING) & (found.probability > self.relabeling.theta)
-        return replace(found, lining_mm3=lining_mm3(self.regions, shown, found.cavity, counted))
+        return prediction_from(regions, study, self.relabeling, self.has_parts)
 
     def stored(self) -> tuple[Metadata, Arrays]:
         metadata = {"widths": self.widths, "inputs": self.contrasts, "parts": self.has_parts, "training": self.training}

@@ -24,16 +24,17 @@ def operate(patch: Patch, random: np.random.Generator, resects: bool) -> None:
     if resects:
         resect(patch.tissue(), _near_middle(patch, random), random)
         if random.random() < _REGROWN:
-            regrow(patch.tissue(), random)
+            regrow(patch.tissue(), random.random() < 0.5, random)
     _tell(patch, before, random)
 
 
 def recur_as_cyst(patch: Patch, random: np.random.Generator) -> None:
-    """A tumour's own wall or closed ring around fluid. The fluid may well be the cavity, and the wall stays tumour."""
+    """A closed ring with a nodule. Its fluid may well be the cavity, and all of its wall stays tumour."""
     before = patch.regions[WHOLE].numpy().copy()
     if patch.regions[ENHANCING].any():
         patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, ringed=True))
         patch.regions[:CAVITY].clamp_(max=1 - patch.regions[CAVITY])
+        regrow(patch.tissue(), True, random)
     _tell(patch, before, random)
 
 
