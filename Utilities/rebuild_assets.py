@@ -62,6 +62,7 @@ NETWORK_ROUNDS = (
     (480, 0.07, 80, 8),
     (7300, 0.45, 80, 8),
     (600, 0.1, 80, 8),
+    (540, 0.1, 80, 8),
 )
 # Their holders moved the label file's header, or gave normal brain a label.
 FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}

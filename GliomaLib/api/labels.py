@@ -244,12 +244,14 @@ class Labels:
     @one_blas_thread()
     def checked_by(self, name: str) -> "Labels":
         """The same voxels, with a record that this person has reviewed and accepted them. A correction clears it."""
+        from GliomaLib.segmentation.field import without_settled_doubt
+
         if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
             raise GliomaError(
                 f"Give the checker's name, on one line of up to {_LONGEST_NAME} letters.", ("checked_by",)
             )
         self.labelled.checked_study()
-        made = self.provenance.checked_now(name.strip())
+        made = without_settled_doubt(self.provenance.checked_now(name.strip()))
         return self.like(replace(self.labelled.labels, provenance=made))
 
     def _clicked(self, action: str, point: Iterable[float] = (), part: str = "") -> "Labels":

@@ -16,7 +16,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         "corrections", "Applied in the order given, and repeatable. Points are RAS millimetres: --add -31,12,40"
     )
     for option, metavar, about in (
-        ("--add", "R,A,S", "bring in the missed lesion or lobe at this point"),
+        ("--add", "R,A,S", "bring in the missed lesion or lobe at this point, or make a cavity core"),
         ("--remove", "R,A,S", "take away the false piece or bulge at this point"),
         ("--cavity-at", "R,A,S", "mark the resection cavity or cyst at this point"),
         ("--mark", "PART:R,A,S", "make the tumour at this point enhancing, core (not enhancing) or oedema"),

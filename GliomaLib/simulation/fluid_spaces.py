@@ -20,8 +20,8 @@ from GliomaLib.simulation.tissue import (
 def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, ringed: bool = False) -> np.ndarray:
     """Hollow a tumour out, or let a cyst bulge from it. The fluid or blood is core. Returns its share of each voxel.
 
-    The ventricles are painted too, so that the paint alone does not give a cyst away. If it is `ringed`, a wall
-    that it gets always enhances.
+    The ventricles are painted too, so that the paint alone does not give a cyst away. If it is `ringed`, it
+    always gets a wall that enhances.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
     kind = random.choice(["ring", "bulge", "hollow"], p=[0.75, 0.1, 0.15] if enhances and not bled else [0, 0.3, 0.7])
@@ -29,13 +29,14 @@ def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, ringed: bo
         shape = _emptied_core(tissue, noise, random)
     else:
         shape = _bulge(tissue, random) if kind == "bulge" else _hollow(tissue, random)
-    if not shape.any():  # A small tumour has no room in it.
+    # A small tumour has no room in it, and a ring around a speck would be a nodule.
+    if np.count_nonzero(shape) < (LEAST_TARGET_MM3 if ringed else 1):
         shape = _bulge(tissue, random)
     cyst = gaussian(shape, random.uniform(0.3, 0.9)) * tissue.brain
     if not shape.any():
         return cyst
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
-    if kind != "hollow" or random.random() < 0.6:
+    if ringed or kind != "hollow" or random.random() < 0.6:
         _add_wall(tissue, shape, ringed or kind == "ring" or (enhances and random.random() < 0.55), noise, random)
     contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))

@@ -34,7 +34,7 @@ _MARKED |= dict.fromkeys(("oedema", "edema"), Role.OEDEMA)
 _CAVITY_FOUND = Caveat(  # Results of 0.2.0, which marked cavities unasked, have this code too.
     "cavity-found",
     "The study is not after surgery, yet a cavity is marked and left out of the tumour. If it is the tumour's cyst or"
-    " necrosis, click in it with Add, or segment again.",
+    " necrosis, segment again as not operated on, which also counts its wall.",
 )
 _CAVITY_NOT_MARKED = Caveat(
     CAVITY_NOT_FOUND.code,

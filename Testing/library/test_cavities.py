@@ -13,9 +13,10 @@ from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, field_of
-from GliomaLib.segmentation.network.cleanup import prediction_from
+from GliomaLib.segmentation.network.cleanup import label_parts, prediction_from
 from GliomaLib.segmentation.network.model import RELABELING
 from GliomaLib.segmentation.network.surgery_blind import keep_fluid_in_tumour
+from GliomaLib.segmentation.relabeling import ENHANCING
 from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import regrow, resect
 from GliomaLib.simulation.tissue import Tissue, fluid_levels
@@ -132,12 +133,27 @@ def test_doubtful_fluid_is_no_cavity_and_raises_no_question(study):
     assert told.mask(*TUMOUR_ROLES)[CORE].all() and codes(told) == ["cavity-not-found"] and codes(untold) == []
 
 
+def test_what_may_be_tumour_or_cavity_leaves_no_hole(study):
+    torn = 0.48 * ball(MIDDLE, 8)
+    regions = np.array([WHOLE - 1.1 * torn, np.zeros(SHAPE), np.zeros(SHAPE), torn], np.float32)
+    assert (prediction_from(regions, replace(study, operated=True), RELABELING, True).probability[CORE] > 0.5).all()
+
+
+@pytest.mark.parametrize(("radius", "stays"), [(7, True), (3, False)])
+def test_doubtful_enhancement_takes_no_sure_nodule_with_it(radius, stays):
+    nodule = ball(MIDDLE, radius)
+    regions = np.array([WHOLE, WHOLE, np.where(nodule, 0.95, 0.5) * WHOLE, np.zeros(SHAPE)])
+    assert (label_parts(regions, regions[0])[nodule] == ENHANCING).all() == stays
+
+
 def test_an_answer_takes_the_place_of_the_question(study):
     asked = field_for(study, None).labels()
     assert [codes(with_operated(asked, answer)) for answer in (False, True)] == [[], ["cavity-not-found"]]
     marked = corrected(asked, [Correction(Action.CAVITY, MIDDLE)], CompactScans.of(study))
     assert marked.mask(Role.CAVITY)[ball(MIDDLE, 10)].all() and codes(marked) == []
     assert [codes(with_operated(marked, answer)) for answer in (False, True)] == [["cavity-found"], []]
+    with pytest.raises(GliomaError, match="is in a cavity"):
+        patch_for(Correction(Action.MARK, MIDDLE, Role.ENHANCING), marked, CompactScans.of(study))
     checked = replace(asked, provenance=replace(asked.provenance, checked=True, operated=False))
     assert [with_operated(checked, answer).provenance.checked for answer in (False, True)] == [True, False]
 

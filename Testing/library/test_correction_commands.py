@@ -1,5 +1,7 @@
 """Corrections through the API and the command."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -9,6 +11,7 @@ from GliomaLib.cli import options
 from GliomaLib.core.roles import CORE_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.imaging.label_files import read_truth
 from GliomaLib.measures.overlap import dice
+from GliomaLib.segmentation.field import DOUBTFUL
 from support.data import check_case
 
 # The phantom's tumour is centred at L, P, S = 30, -8, 22.
@@ -89,6 +92,12 @@ def test_correct_applies_clicks_to_a_saved_map_and_records_who_checked_it(glioma
     accepted = api.read_labels(tmp_path / "accepted.nii.gz")
     assert (accepted.provenance.origin, accepted.provenance.checked) == ("automatic", True)
     assert accepted.labelled.labels.same_voxels(expected.labelled.labels)
+
+
+def test_a_check_settles_the_models_doubt(result):
+    labels = result.labels()
+    doubted = labels.like(replace(labels.labelled.labels, provenance=labels.provenance.warned([DOUBTFUL])))
+    assert DOUBTFUL in doubted.warnings and DOUBTFUL not in doubted.checked_by("AB").warnings
 
 
 @pytest.mark.parametrize(

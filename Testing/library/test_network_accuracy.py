@@ -159,7 +159,7 @@ def test_a_moved_and_resampled_copy_changes_by_a_median_under_3_percent(quantity
     assert np.median(figures(f"moved {quantity}")) < 3
 
 
-@pytest.mark.parametrize("most_percent", unmet(3, 4.1, "blurring thickens the enhancing rim by 4.0%"))
+@pytest.mark.parametrize("most_percent", unmet(3, 3.5, "blurring thickens the enhancing rim by 3.2%"))
 def test_the_enhancement_of_such_a_copy_changes_as_little(most_percent):
     assert np.median(figures("moved enhancing")) < most_percent
 

@@ -190,6 +190,8 @@ def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) 
         raise correction.refused("is in the tumour already. Choose a point in the middle of what was missed.")
     if correction.action is Action.MARK:
         check_has_parts(labels)
+        if role is Role.CAVITY:
+            raise correction.refused("is in a cavity. Paint a nodule there, or make all of the cavity core with Add.")
         if role not in PART_ROLES:
             raise correction.refused("is not in the tumour. A mark changes a part: bring in missed tumour with Add.")
         if role is correction.part:

@@ -25,6 +25,7 @@ _NEGLIGIBLE_MM3 = 2000  # Or a trace of probability in a part that is absent wou
 _CORE_PROBABILITY, _ENHANCING_PROBABILITY = 0.45, 0.4  # Given that the voxel is tumour
 _CONFIDENT_ENHANCEMENT = 0.8
 _MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION = 30, 0.25  # Of all that enhances
+_AMPLY_CONFIDENT_MM3 = 1000  # A sure nodule stays, however much doubtful lining lies beside it.
 
 
 def prediction_from(regions: np.ndarray, study: Study, relabeling: Relabeling, has_parts: bool) -> Prediction:
@@ -41,7 +42,8 @@ def prediction_from(regions: np.ndarray, study: Study, relabeling: Relabeling, h
         around[WHOLE] = around[CORE]
     fluid = _confident_fluid(around[CAVITY], brain)
     if study.operated:
-        around[:CAVITY] *= ~fluid
+        # Given that it is no cavity. Or else what is half tumour and half cavity would be a hole, and neither.
+        around[:CAVITY] = np.minimum(around[:CAVITY] / np.maximum(1 - around[CAVITY], 0.5), 1) * ~fluid
     smoothed = tumour_fraction(around[WHOLE], brain, relabeling.cube)
     probability = keep_confident_lesions(smoothed)
     parts = label_parts(around, probability) if has_parts and "t1c" in contrasts else None
@@ -78,7 +80,8 @@ def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
     possible = probability > 0
     enhances = possible & (enhancing > _ENHANCING_PROBABILITY * whole)
     confident = np.count_nonzero(enhances & (enhancing > _CONFIDENT_ENHANCEMENT))
-    if confident < max(_MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION * np.count_nonzero(enhances)):
+    needed = np.clip(_MIN_CONFIDENT_FRACTION * np.count_nonzero(enhances), _MIN_CONFIDENT_MM3, _AMPLY_CONFIDENT_MM3)
+    if confident < needed:
         enhances[:] = False  # If little of it is confident, it is usually a vessel or partial volume.
     in_core = core > _CORE_PROBABILITY * whole
     return np.select([~possible, enhances, in_core], [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)

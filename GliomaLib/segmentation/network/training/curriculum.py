@@ -21,7 +21,15 @@ _PLACES = {
     "cerebellum": 0.07,
     "brainstem": 0.1,
 }
-_STORIES = {"resected": 0.25, "recurred": 0.09, "biopsied": 0.04, "untold": 0.02, "cystic": 0.3, "plain": 0.3}
+_STORIES = {
+    "resected": 0.18,
+    "recurred": 0.08,
+    "healed": 0.16,
+    "biopsied": 0.04,
+    "untold": 0.02,
+    "cystic": 0.26,
+    "plain": 0.26,
+}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
 _AS_SCANNED, _PLAQUE_STUDY = 0.33, 0.08
@@ -126,6 +134,8 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.operate(patch, random, resects=story == "resected")
     elif story == "recurred":
         surgery.recur_as_cyst(patch, random)
+    elif story == "healed":
+        surgery.heal_as_cyst(patch, random)
     elif story == "untold":
         surgery.resect_untold(patch, random)
     elif story == "cystic":

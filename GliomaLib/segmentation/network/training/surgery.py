@@ -12,7 +12,7 @@ from GliomaLib.segmentation.network.architecture import CAVITY, CORE, ENHANCING,
 from GliomaLib.segmentation.network.training.patches import Patch
 from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import regrow, resect
-from GliomaLib.simulation.tissue import lump, radii_between
+from GliomaLib.simulation.tissue import lump, radii_between, replace_core_by_oedema
 
 _EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.35
 _OFF_CENTRE_MM = 10
@@ -35,6 +35,18 @@ def recur_as_cyst(patch: Patch, random: np.random.Generator) -> None:
         patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, ringed=True))
         patch.regions[:CAVITY].clamp_(max=1 - patch.regions[CAVITY])
         regrow(patch.tissue(), True, random)
+    _tell(patch, before, random)
+
+
+def heal_as_cyst(patch: Patch, random: np.random.Generator) -> None:
+    """Such a ring without any nodule is a lining. It is painted alike, so that only the nodule tells them apart."""
+    tissue, before, core = patch.tissue(), patch.regions[WHOLE].numpy().copy(), patch.regions[CORE].clone()
+    if patch.regions[ENHANCING].any():
+        replace_core_by_oedema(tissue, np.zeros_like(before), 1, tissue.noise(random), random)
+        patch.regions[CORE] = core  # Where the cyst is put
+        patch.regions[CAVITY] = torch.from_numpy(add_cyst(tissue, False, random, ringed=True))
+        patch.regions[WHOLE].clamp_(max=1 - patch.regions[CAVITY])
+        patch.regions[CORE:CAVITY] = 0
     _tell(patch, before, random)
 
 
