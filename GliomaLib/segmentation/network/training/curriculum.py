@@ -22,13 +22,13 @@ _PLACES = {
     "brainstem": 0.1,
 }
 _STORIES = {
-    "resected": 0.18,
+    "resected": 0.22,
     "recurred": 0.08,
-    "healed": 0.16,
+    "healed": 0.07,  # With twice as many, thick walls are lost too.
     "biopsied": 0.04,
     "untold": 0.02,
-    "cystic": 0.26,
-    "plain": 0.26,
+    "cystic": 0.28,
+    "plain": 0.29,
 }
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
