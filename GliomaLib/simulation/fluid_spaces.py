@@ -6,22 +6,21 @@ from GliomaLib.core.filters import gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
     Tissue,
-    add_enhancing_wall,
     add_haemosiderin,
     blood_levels,
     lump,
     oedema_levels,
+    paint_enhancement,
     radii_between,
     remnant,
     replace_core_by_oedema,
 )
 
 
-def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, ringed: bool = False) -> np.ndarray:
+def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, least_mm3: int = 1) -> np.ndarray:
     """Hollow a tumour out, or let a cyst bulge from it. The fluid or blood is core. Returns its share of each voxel.
 
-    The ventricles are painted too, so that the paint alone does not give a cyst away. If it is `ringed`, it
-    always gets a wall that enhances.
+    The ventricles are painted too, so that the paint alone does not give a cyst away.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
     kind = random.choice(["ring", "bulge", "hollow"], p=[0.75, 0.1, 0.15] if enhances and not bled else [0, 0.3, 0.7])
@@ -29,15 +28,14 @@ def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, ringed: bo
         shape = _emptied_core(tissue, noise, random)
     else:
         shape = _bulge(tissue, random) if kind == "bulge" else _hollow(tissue, random)
-    # A small tumour has no room in it, and a ring around a speck would be a nodule.
-    if np.count_nonzero(shape) < (LEAST_TARGET_MM3 if ringed else 1):
+    if np.count_nonzero(shape) < least_mm3:  # A small tumour has no room in it.
         shape = _bulge(tissue, random)
     cyst = gaussian(shape, random.uniform(0.3, 0.9)) * tissue.brain
     if not shape.any():
         return cyst
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
-    if ringed or kind != "hollow" or random.random() < 0.6:
-        _add_wall(tissue, shape, ringed or kind == "ring" or (enhances and random.random() < 0.55), noise, random)
+    if kind != "hollow" or random.random() < 0.6:
+        _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
     contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))
     if bled and random.random() < 0.7:
@@ -87,7 +85,8 @@ def _add_wall(tissue: Tissue, cyst: np.ndarray, enhances: bool, noise: np.ndarra
         levels |= dict.fromkeys(("t1", "t1c"), random.uniform(0, 1.3))
     tissue.paint(levels, wall * (1 - tissue.core), noise)
     if enhances:
-        add_enhancing_wall(tissue, wall, levels, noise, random)
+        paint_enhancement(tissue, wall, levels["t1"], noise, random)
+        tissue.label_enhancing(wall)  # All over, however faint it gets
     for region in (tissue.whole, tissue.core):
         np.maximum(region, wall, out=region)
 

@@ -10,20 +10,21 @@ from GliomaLib.core.filters import bounding_box, distance_to, gaussian
 from GliomaLib.simulation.tissue import (
     LEAST_TARGET_MM3,
     Tissue,
-    add_enhancing_wall,
     add_haemosiderin,
     along,
     blood_levels,
     lump,
     oedema_levels,
     offsets_from,
+    paint_enhancement,
     radii_between,
     remnant,
     replace_core_by_oedema,
 )
 
 _LEAST_NECROSIS_MM3, _LEAST_CAVITY_MM3 = 3000, 250
-_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM = 2.5, 14
+_THICKEST_LINING_MM, _THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM = 1.9, 2.5, 14
+_LINED, _LINED_WITH_BLOOD = 0.75, 0.25
 
 
 def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, lined: bool = True) -> None:
@@ -41,31 +42,55 @@ def resect(tissue: Tissue, centre: np.ndarray, random: np.random.Generator, line
         return
     edge, noise = gaussian(cavity, random.uniform(0.3, 1.3)), tissue.noise(random)
     replace_core_by_oedema(tissue, residual, 1 - edge if unpainted else 1, noise, random)
-    _add_wall(tissue, cavity, residual, 1 - edge if unpainted else 1, lined, random)
+    if random.random() < 0.5:
+        _add_gliosis(tissue, cavity, random)
     if not unpainted:
         _fill(tissue, cavity, edge, noise, random)
     for region in (tissue.whole, tissue.core, tissue.enhancing):
         region *= 1 - edge
     np.maximum(tissue.cavity, edge * tissue.brain, out=tissue.cavity)
+    if lined and random.random() < _LINED and (tissue.cavity > 0.5).any():
+        _line(tissue, random)
 
 
 def regrow(tissue: Tissue, nodular: bool, random: np.random.Generator) -> None:
     """Tumour in the cavity's wall, all round or as nodules. It is thicker than a lining, as in BraTS 2024."""
-    cavity = tissue.cavity > 0.5
-    if not cavity.any():
+    if not (tissue.cavity > 0.5).any():
         return
-    box, distance = bounding_box(cavity, _THICKEST_TUMOUR_MM + 1), np.full(cavity.shape, np.inf, np.float32)
-    distance[box] = distance_to(cavity[box])
-    mm = random.uniform(*(4, 9) if nodular else (2.5, 6)) * np.exp(random.uniform(0, 0.4) * tissue.field(random, 10))
-    grown = distance <= mm.clip(_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM)
-    if nodular:
+    mm = random.uniform(*(4, 9) if nodular else (2.2, 6)) * np.exp(random.uniform(0, 0.4) * tissue.field(random, 10))
+    grown = _around_cavity(tissue, mm.clip(_THINNEST_TUMOUR_MM, _THICKEST_TUMOUR_MM))
+    if nodular and grown.any():
         side = tissue.field(random, 6)
         grown &= side > np.percentile(side[grown], random.uniform(40, 88))
-    wall = gaussian(grown & ~tissue.ventricles() & ~cavity, 0.6) * tissue.brain
-    wall = np.minimum(wall, 1 - tissue.cavity).clip(min=0)
+    tissue.label_enhancing(_enhance(tissue, grown, random))
+
+
+def _line(tissue: Tissue, random: np.random.Generator) -> None:
+    """A thin line of enhancement or of blood is no tumour, as in BraTS 2024."""
+    lining = _around_cavity(tissue, random.uniform(1, _THICKEST_LINING_MM)) & (tissue.core < 0.5)
+    lining &= random.uniform(0, 3) + tissue.field(random, 8) > 0
+    if random.random() < _LINED_WITH_BLOOD:
+        bright = np.exp(random.uniform(0, 1.6))
+        tissue.paint({"t1": bright, "t1c": bright}, gaussian(lining, 0.6))
+    else:
+        _enhance(tissue, lining, random)
+
+
+def _around_cavity(tissue: Tissue, mm: np.ndarray | float) -> np.ndarray:
+    cavity = tissue.cavity > 0.5
+    box, distance = bounding_box(cavity, int(np.max(mm)) + 1), np.full(cavity.shape, np.inf, np.float32)
+    distance[box] = distance_to(cavity[box])
+    return _within_reach((distance <= mm) & ~cavity, tissue)
+
+
+def _enhance(tissue: Tissue, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """One brush for lining and tumour, so that only their thickness tells them apart. Returns each voxel's share."""
+    wall = np.minimum(gaussian(mask, random.uniform(0.4, 0.8)) * tissue.brain, 1 - tissue.cavity).clip(min=0)
     levels, noise = oedema_levels(random), tissue.noise(random)
-    tissue.paint(levels, min(random.uniform(0, 2), 1) * wall * (1 - tissue.core), noise)
-    add_enhancing_wall(tissue, wall, levels, noise, random)
+    swollen = np.clip(random.uniform(-0.5, 1.5), 0, 1)
+    tissue.paint(levels, swollen * wall * (1 - tissue.core), noise)
+    paint_enhancement(tissue, wall, levels["t1"] if swollen > 0.5 else None, noise, random)
+    return np.asarray(wall)
 
 
 def _cavity(tissue: Tissue, centre: np.ndarray, residual: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -107,28 +132,15 @@ def _tract(cavity: np.ndarray, tissue: Tissue, random: np.random.Generator) -> n
     return np.asarray((travelled > 0) & (travelled < length + 10) & (z**2 + y**2 + x**2 - travelled**2 < width**2))
 
 
-def _add_wall(
-    tissue: Tissue,
-    cavity: np.ndarray,
-    residual: np.ndarray,
-    paintable: np.ndarray | float,
-    lined: bool,
-    random: np.random.Generator,
-) -> None:
-    """Gliosis counts as oedema. A thin line of enhancement or of blood is no tumour, as in BraTS 2024."""
-    if random.random() < 0.5:
-        patchiness = (1 + 0.8 * tissue.field(random, 8)).clip(min=0)
-        gliosis = (8 * gaussian(cavity, random.uniform(2, 6)) * patchiness - 0.5).clip(0, 1)
-        gliosis *= (1 - tissue.whole) * tissue.brain * ~tissue.ventricles()
-        if "flair" in tissue.scans:
-            gliosis *= (tissue.scans["flair"] + 2).clip(0, 1)  # Not in the sulci
-        tissue.paint(oedema_levels(random), 0.8 * gliosis)
-        tissue.whole += gliosis
-    if lined and random.random() < 0.75:
-        line = (5 * gaussian(cavity, random.uniform(0.7, 1.4))).clip(max=1) * (1 - residual * tissue.core) * paintable
-        line *= (random.uniform(0, 1.8) + 0.6 * tissue.field(random, 8)).clip(0, 1)
-        bright = np.exp(random.uniform(0, 1.6))
-        tissue.paint({"t1c": bright} | ({"t1": bright} if random.random() < 0.3 else {}), line)
+def _add_gliosis(tissue: Tissue, cavity: np.ndarray, random: np.random.Generator) -> None:
+    """It counts as oedema."""
+    patchiness = (1 + 0.8 * tissue.field(random, 8)).clip(min=0)
+    gliosis = (8 * gaussian(cavity, random.uniform(2, 6)) * patchiness - 0.5).clip(0, 1)
+    gliosis *= (1 - tissue.whole) * tissue.brain * ~tissue.ventricles()
+    if "flair" in tissue.scans:
+        gliosis *= (tissue.scans["flair"] + 2).clip(0, 1)  # Not in the sulci
+    tissue.paint(oedema_levels(random), 0.8 * gliosis)
+    tissue.whole += gliosis
 
 
 def _fill(tissue: Tissue, cavity: np.ndarray, edge: np.ndarray, noise: np.ndarray, random: np.random.Generator) -> None:

@@ -37,6 +37,10 @@ class Tissue:
             scan = self.scans[name]
             scan += (weight * (scan != 0)) * (levels[name] + texture - scan)
 
+    def label_enhancing(self, share: np.ndarray) -> None:
+        for region in (self.whole, self.core, self.enhancing):
+            np.maximum(region, share, out=region)
+
     def field(self, random: np.random.Generator, knots: int) -> np.ndarray:
         return smooth_field(self.brain.shape, random, knots)
 
@@ -86,19 +90,20 @@ def add_haemosiderin(tissue: Tissue, space: np.ndarray, filled: np.ndarray, rand
     tissue.paint({"t1": dark / 2, "t1c": dark / 2, "t2": dark, "flair": dark}, lining)
 
 
-def add_enhancing_wall(
-    tissue: Tissue, wall: np.ndarray, levels: Levels, noise: np.ndarray, random: np.random.Generator
+def paint_enhancement(
+    tissue: Tissue, wall: np.ndarray, before: float | None, noise: np.ndarray, random: np.random.Generator
 ) -> None:
-    """Tumour that is at `levels` before the agent. It is labelled all over, however faint it gets."""
+    """Brighten a wall unevenly on T1C. It gets the level `before` on T1, or else stays as it is there."""
     outside = (gaussian(wall, 2) > 0.03) & (wall < 0.1) & (tissue.brain > 0) & (tissue.enhancing + tissue.cavity < 0.1)
     around = float(np.median(tissue.scans["t1c"][outside])) if "t1c" in tissue.scans and outside.any() else 0.0
-    around = max(around, levels["t1"] if "t1" in tissue.scans else _DARKEST_SURROUNDINGS)
-    tissue.paint({"t1": levels["t1"]}, wall * (1 - tissue.enhancing), noise)
+    if "t1" not in tissue.scans:
+        around = max(around, _DARKEST_SURROUNDINGS)
+    elif before is not None:
+        around = max(around, before)
+        tissue.paint({"t1": before}, wall * (1 - tissue.enhancing), noise)
     added = np.exp(random.uniform(-0.6, 1.6) + random.uniform(0.1, 0.5) * tissue.field(random, 10))
     brightness = np.minimum(around + added, _BRIGHTEST) + noise
     tissue.paint({"t1c": 0}, wall ** random.uniform(1, 3) * (1 - tissue.enhancing), brightness)
-    for region in (tissue.whole, tissue.core, tissue.enhancing):
-        np.maximum(region, wall, out=region)
 
 
 def offsets_from(point: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

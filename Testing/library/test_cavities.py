@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from GliomaLib.core.filters import gaussian, largest_component
 from GliomaLib.core.grids import Grid
@@ -69,6 +70,20 @@ def test_tumour_regrows_in_the_wall_thicker_than_a_lining_and_brighter_than_befo
     assert (after.scans["t1c"] - after.scans["t1"])[wall].mean() > 0.5
     assert (after.enhancing <= after.core).all() and (after.core <= after.whole).all()
     assert (after.cavity == cavity).all() and not after.whole[cavity].any()
+
+
+def test_a_lining_is_under_2_mm_thick_and_changes_no_label():
+    lined_mm3 = []
+    for seed in range(8):
+        bare, lined = tissue(), tissue()
+        for each in (bare, lined):
+            resect(each, np.array(MIDDLE), np.random.default_rng(seed), lined=each is lined)
+        brighter = lined.scans["t1c"] - bare.scans["t1c"]
+        lining = brighter > max(0.5 * brighter.max(), 0.1)
+        assert (ndimage.distance_transform_edt(lined.cavity <= 0.5)[lining] < 2).all()
+        assert (lined.enhancing == bare.enhancing).all() and (lined.whole == bare.whole).all()
+        lined_mm3.append(lining.sum())
+    assert max(lined_mm3) > 500 and min(lined_mm3) == 0
 
 
 @pytest.mark.parametrize("bled", [False, True])

@@ -122,14 +122,6 @@ def test_a_cyst_that_is_taught_as_a_cavity_leaves_its_wall_enhancing(examples, s
     assert (patch.regions[WHOLE] + patch.regions[CAVITY]).max() < 1.001
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_such_a_ring_without_a_nodule_is_taught_as_no_enhancing_tumour(examples, seed):
-    patch = patch_of(examples[0], seed)
-    surgery.heal_as_cyst(patch, np.random.default_rng(seed))
-    assert patch.operated and (patch.regions[CAVITY] > 0.5).sum() > 100 and not patch.regions[CORE:CAVITY].any()
-    assert (patch.regions[WHOLE] + patch.regions[CAVITY]).max() < 1.001
-
-
 def test_a_diffuse_margin_is_labelled_where_it_is_painted_and_is_no_core(examples):
     patch = patch_of(examples[0], 0)
     before, regions = patch.contrasts[FLAIR].clone(), patch.regions.clone()

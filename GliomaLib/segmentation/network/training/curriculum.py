@@ -21,15 +21,7 @@ _PLACES = {
     "cerebellum": 0.07,
     "brainstem": 0.1,
 }
-_STORIES = {
-    "resected": 0.22,
-    "recurred": 0.08,
-    "healed": 0.07,  # With twice as many, thick walls are lost too.
-    "biopsied": 0.04,
-    "untold": 0.02,
-    "cystic": 0.28,
-    "plain": 0.29,
-}
+_STORIES = {"resected": 0.3, "recurred": 0.06, "biopsied": 0.05, "untold": 0.02, "cystic": 0.28, "plain": 0.29}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
 _AS_SCANNED, _PLAQUE_STUDY = 0.33, 0.08
@@ -50,7 +42,7 @@ class Curriculum:
             patch = self._plaque_patch(side, random)
         else:
             patch = self._patient_patch(side, random)
-        if patch.has_parts and random.random() < 0.12:
+        if patch.has_parts and random.random() < 0.15:
             scanners.keep_t1c(patch, random)
         elif random.random() < 0.1:
             scanners.keep_t1c_and_flair(patch)
@@ -75,7 +67,7 @@ class Curriculum:
             tumours.vary_conspicuity(patch, random)
         if random.random() < 0.3:
             scanners.vary_weighting(patch, random)
-        if patch.has_parts and random.random() < 0.12:
+        if patch.has_parts and random.random() < 0.15:
             scanners.keep_t1c(patch, random)
         elif patch.has_parts and random.random() < 0.2:
             scanners.keep_t1c_and_flair(patch)
@@ -134,8 +126,6 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.operate(patch, random, resects=story == "resected")
     elif story == "recurred":
         surgery.recur_as_cyst(patch, random)
-    elif story == "healed":
-        surgery.heal_as_cyst(patch, random)
     elif story == "untold":
         surgery.resect_untold(patch, random)
     elif story == "cystic":

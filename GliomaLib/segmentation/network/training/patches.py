@@ -85,14 +85,16 @@ def _patch_of(stack: torch.Tensor, example: Example, random: np.random.Generator
 def _stacked(example: Example, centre: np.ndarray, sides: np.ndarray, order: tuple[int, ...]) -> torch.Tensor:
     """Contrasts, brain and regions in a box, zero beyond the study, as (channel, z, y, x) stored in `order`."""
     starts = centre - sides // 2
-    beyond = np.column_stack([-starts, starts + sides - example.depth.shape])[::-1].ravel().tolist()
-    stack = torch.empty_permuted((len(CONTRASTS) + 1 + REGIONS, *sides.tolist()), order)
-    stack[: len(CONTRASTS)] = functional.pad(example.contrasts, beyond)  # Negative padding crops.
-    brain, *regions = stack[len(CONTRASTS) :]
-    brain.copy_(functional.pad(example.depth, beyond))
+    low, high = starts.clip(0, example.depth.shape), (starts + sides).clip(0, example.depth.shape)
+    source, target = (tuple(map(slice, low - origin, high - origin)) for origin in (0, starts))
+    stack = torch.empty_permuted((len(CONTRASTS) + 1 + REGIONS, *sides.tolist()), order).zero_()
+    contrasts, (brain,), regions = stack[(slice(None), *target)].split([len(CONTRASTS), 1, REGIONS])
+    contrasts.copy_(example.contrasts[(slice(None), *source)])
+    brain.copy_(example.depth[source])
     for level, region in enumerate(regions[:CAVITY], 1):
         torch.sub(brain, level, out=region).clamp_(0, 1)
-    regions[CAVITY][:] = 0 if example.cavity is None else functional.pad(example.cavity, beyond)
+    if example.cavity is not None:
+        regions[CAVITY] = example.cavity[source]
     brain.clamp_(max=1)
     return stack
 

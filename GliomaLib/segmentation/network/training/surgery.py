@@ -12,9 +12,9 @@ from GliomaLib.segmentation.network.architecture import CAVITY, CORE, ENHANCING,
 from GliomaLib.segmentation.network.training.patches import Patch
 from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import regrow, resect
-from GliomaLib.simulation.tissue import lump, radii_between, replace_core_by_oedema
+from GliomaLib.simulation.tissue import LEAST_TARGET_MM3, lump, radii_between
 
-_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.35
+_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.42
 _OFF_CENTRE_MM = 10
 
 
@@ -24,29 +24,18 @@ def operate(patch: Patch, random: np.random.Generator, resects: bool) -> None:
     if resects:
         resect(patch.tissue(), _near_middle(patch, random), random)
         if random.random() < _REGROWN:
-            regrow(patch.tissue(), random.random() < 0.5, random)
+            regrow(patch.tissue(), random.random() < 0.6, random)
     _tell(patch, before, random)
 
 
 def recur_as_cyst(patch: Patch, random: np.random.Generator) -> None:
-    """A closed ring with a nodule. Its fluid may well be the cavity, and all of its wall stays tumour."""
+    """A closed ring that is thicker than a lining. Its fluid may well be the cavity, and its wall stays tumour."""
     before = patch.regions[WHOLE].numpy().copy()
     if patch.regions[ENHANCING].any():
-        patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, ringed=True))
+        # A ring around a speck would be a nodule.
+        patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, LEAST_TARGET_MM3))
         patch.regions[:CAVITY].clamp_(max=1 - patch.regions[CAVITY])
-        regrow(patch.tissue(), True, random)
-    _tell(patch, before, random)
-
-
-def heal_as_cyst(patch: Patch, random: np.random.Generator) -> None:
-    """Such a ring without any nodule is a lining. It is painted alike, so that only the nodule tells them apart."""
-    tissue, before, core = patch.tissue(), patch.regions[WHOLE].numpy().copy(), patch.regions[CORE].clone()
-    if patch.regions[ENHANCING].any():
-        replace_core_by_oedema(tissue, np.zeros_like(before), 1, tissue.noise(random), random)
-        patch.regions[CORE] = core  # Where the cyst is put
-        patch.regions[CAVITY] = torch.from_numpy(add_cyst(tissue, False, random, ringed=True))
-        patch.regions[WHOLE].clamp_(max=1 - patch.regions[CAVITY])
-        patch.regions[CORE:CAVITY] = 0
+        regrow(patch.tissue(), False, random)
     _tell(patch, before, random)
 
 
