@@ -15,7 +15,7 @@ from GliomaLib.core.roles import CORE_ROLES, PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
 from GliomaLib.measures.overlap import dice
-from GliomaLib.segmentation.corrections import training
+from GliomaLib.segmentation.corrections import made_errors, training
 from GliomaLib.segmentation.corrections.graph import VoxelGraph
 from GliomaLib.segmentation.corrections.simulated_user import next_click, next_mark
 from GliomaLib.workflows.correcting import Action, CompactScans, Correction, click_at, corrected, patch_for
@@ -129,6 +129,12 @@ def test_a_mark_mends_the_part_and_nothing_else(scans, true, given, offset):
     assert dice(changed, wrong) > 0.8 and (array(fixed)[changed] == true).all()
     assert np.array_equal(array(fixed) > 0, TRUTH > 0) and not changed[ball(SECOND, 12)].any()
     assert fixed.provenance == AUTOMATIC.edited()
+
+
+def test_a_mark_against_the_scans_changes_only_what_lies_beside_it(scans):
+    point = np.add(MAIN, (0, 10, 0))
+    changed = array(corrected(result(TRUTH), [Correction(Action.MARK, tuple(point), Role.OEDEMA)], scans)) != TRUTH
+    assert changed.sum() > 100 and not changed[~ball(point, 9)].any()
 
 
 def test_a_mark_takes_enhancement_only_where_it_is_placed_in_enhancement(scans):
@@ -298,6 +304,16 @@ def test_fitting_learns_the_errors_that_it_is_shown(scans):
     assert [each.kind for each in later] == ["add", "remove"]
     for each in later:
         assert dice(fitted[each.kind].probability(each.table) > 0.5, each.wrong > 0.5) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_another_rater_redraws_part_of_one_part_and_keeps_the_outline(scans, seed):
+    truth, box = TRUTH.astype(np.uint8), (slice(None),) * 3
+    redrawn = list(made_errors.as_other_raters(scans, box, truth, np.random.default_rng(seed)))
+    assert len(redrawn) == 3
+    for other in redrawn:
+        (part,) = np.unique(truth[other != truth])
+        assert np.array_equal(other > 0, truth > 0) and 0.02 < (other != truth)[truth == part].mean() < 0.71
 
 
 def test_marks_are_fitted_to_the_voxels_that_have_the_wrong_part(scans):

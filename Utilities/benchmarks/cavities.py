@@ -37,9 +37,8 @@ def scores(case, untold, seed):
             found = segment_study(after, told, before).labels().on(study.grid).mask(Role.CAVITY)
             yield f"{simulation.__name__}: {name}", dice(found, cavity)
         yield f"{simulation.__name__}: asks if not told", POSSIBLE_CAVITY in segment_study(after, untold).warnings
-    if labels.has_role(Role.ENHANCING):
-        after, cavity = drained(study, labels, seed)
-        for mm, nodule_mm in WALLS_MM:
+        has_walls = simulation is drained and labels.has_role(Role.ENHANCING)
+        for mm, nodule_mm in WALLS_MM if has_walls else ():
             walled, wall = lined(after, cavity, mm, nodule_mm)
             kept = segment_study(walled, told).labels().on(study.grid).mask(Role.ENHANCING)[wall].mean()
             yield f"a wall of {mm} mm, with a nodule of {nodule_mm} mm: share that stays enhancing tumour", kept

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from GliomaLib.core.filters import (
+    Box,
     bounding_box,
     connected_pieces,
     distances_from,
@@ -15,6 +16,7 @@ from GliomaLib.core.filters import (
     halve,
     largest_component,
 )
+from GliomaLib.segmentation.corrections.parts import non_enhancing_core
 from GliomaLib.segmentation.corrections.scans import COARSE_MM, CompactScans
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 from GliomaLib.simulation.augmentation import smooth_field
@@ -82,7 +84,7 @@ def with_false_regions(
 
 
 def with_wrong_parts(parts: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Four of the ways in which parts go wrong."""
+    """Three of the ways in which parts go wrong."""
     enhancing, core, side = parts == ENHANCING, np.isin(parts, (NECROSIS, ENHANCING)), _side(parts, random)
     errors = [
         (enhancing & side & (gaussian(enhancing, 2) < random.uniform(0.55, 1.1)), NECROSIS),  # A thin ring is missed.
@@ -93,8 +95,33 @@ def with_wrong_parts(parts: np.ndarray, random: np.random.Generator) -> Iterator
         ((parts == OEDEMA) & side & (gaussian(core, 6) > random.uniform(0.02, 0.2)), NECROSIS),
         ((parts > 0) & side & (gaussian(enhancing, 3) > random.uniform(0.05, 0.3)), ENHANCING),
     ]
-    for index in random.choice(len(errors), 4, replace=False):
+    for index in random.choice(len(errors), 3, replace=False):
         yield np.where(errors[index][0], np.uint8(errors[index][1]), parts)
+
+
+def as_other_raters(
+    scans: CompactScans, box: Box, truth: np.ndarray, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Three ways in which another rater draws the parts. They teach marks that go against the network's opinion."""
+    necrosis, oedema, enhancing = (truth == part for part in (NECROSIS, OEDEMA, ENHANCING))
+    core, unevenness = necrosis | enhancing, smooth_field(truth.shape, random)
+    bright = gaussian(scans.fine("t1c", box), random.uniform(0.5, 1.2)) + random.uniform(0.1, 0.6) * unevenness
+    solid = non_enhancing_core(scans, box, truth > 0) + random.uniform(0, 8) * gaussian(core, 4) + unevenness
+    outer = -gaussian(core, 4) - 0.1 * bright + 0.15 * unevenness
+    changes = [  # A part, what ranks its voxels, the most of it that changes, and into what
+        (enhancing, -bright, 0.55, NECROSIS),
+        (enhancing, outer, 0.35, OEDEMA),
+        (necrosis, bright, 0.7, ENHANCING),
+        (necrosis, -solid, 0.6, OEDEMA),
+        (oedema, bright + 3 * gaussian(core, 3), 0.1, ENHANCING),
+        (oedema, solid, 0.5, NECROSIS),
+        (oedema, solid, 0.15, NECROSIS),
+    ]
+    possible = [change for change in changes if change[0].any()]
+    for index in random.permutation(len(possible))[:3]:
+        part, rank, most, value = possible[index]
+        changed = part & (rank > np.quantile(rank[part], 1 - most * random.uniform(0.25, 1)))
+        yield np.where(changed, np.uint8(value), truth)
 
 
 def _side(array: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -3,12 +3,13 @@
 import numpy as np
 import SimpleITK as sitk
 
+from GliomaLib.core.filters import distances_from
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
 from GliomaLib.errors import GliomaError
 from GliomaLib.measures.extent import is_core_only
-from GliomaLib.segmentation.corrections.extent import AS_THE_CLICK, MARKED, error_probability
+from GliomaLib.segmentation.corrections.extent import AS_THE_CLICK, BESIDE_CLICK_MM, MARKED, error_probability
 from GliomaLib.segmentation.corrections.lattice import PARTS_CONTEXT_MM, around_click, free_voxels, joined_to, value_at
 from GliomaLib.segmentation.corrections.marks import mark_candidates
 from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
@@ -60,8 +61,10 @@ def marked_patch(
     parts[click] = value_at(point, grid, numbered)  # The two grids may disagree at a border.
     found = mark_candidates(scans, box, parts, click, PART_ROLES.index(part) + 1)
     probability = error_probability(found, part.key)
-    # The click is wrong for certain, and so is what seems nearly as wrong.
-    region = grid.sample(fine.image(probability)) > min(MARKED, AS_THE_CLICK * probability[click])
+    # The click is wrong for certain, and so is what lies beside it and seems nearly as wrong.
+    beside = distances_from(click, parts.shape) <= BESIDE_CLICK_MM
+    least = np.where(beside, min(MARKED, AS_THE_CLICK * probability[click]), MARKED)
+    region = grid.sample(fine.image(probability - least.astype(np.float32))) > 0
     if parts[click] != ENHANCING:  # The response rests on enhancement, so a click beside it takes none.
         region &= numbered != ENHANCING
     region |= around_click(grid, point) & (numbered == parts[click])

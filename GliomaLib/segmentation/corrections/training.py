@@ -24,7 +24,7 @@ _CLICKS_APART_MM = 14
 _CLICKS_IN_A_ROW = 3
 _MADE_WEIGHT = 0.5
 _STRAY_CLICKS, _STRAY_BEYOND_MM, _STRAY_WEIGHT_MM3 = 2, 12, 2500  # They count as in a case with this much error.
-_MARKS_BY_PART, _LEAST_MARKED_MM3 = 3, 30
+_REAL_MARKS_BY_PART, _LEAST_MARKED_MM3, _LEAST_MARKED_SHARE = 2, 30, 0.25
 _UNITS, _MEMBERS, _STEPS, _BATCH, _RATE = 16, 4, 4000, 512, 0.01
 _OUTLINE_DECAY, _MARK_DECAY = 5e-4, 5e-3  # Marks have more features, and fewer patients to learn from.
 
@@ -80,17 +80,22 @@ def _stray_adds(
 
 
 def mark_examples(scans: CompactScans, parts: np.ndarray, truth: np.ndarray, seed: int = 0) -> Iterator[Example]:
-    """Marks in a model's parts, and in those parts spoilt. Both arrays hold the values 1 to 3, on the scans' grid."""
+    """Marks in a model's parts: as they are, spoilt, and against a redrawn truth.
+
+    Both arrays hold the values 1 to 3, on the scans' grid.
+    """
     random = np.random.default_rng(seed)
     box = scans.even_box(scans.grid.crop(bounding_box(parts > 0, 10)).corners())
     parts, truth = parts[box], truth[box]
-    for given in (parts, *made_errors.with_wrong_parts(parts, random)):
-        wrong = (given > 0) & (truth > 0) & (given != truth)
+    spoilt = [(given, truth) for given in made_errors.with_wrong_parts(parts, random)]
+    redrawn = [(parts, true) for true in made_errors.as_other_raters(scans, box, truth, random)]
+    for given, true in ((parts, truth), *spoilt, *redrawn):
+        wrong = (given > 0) & (true > 0) & (given != true)
         for value, role in enumerate(PART_ROLES, 1):
-            errors = wrong & (truth == value)
-            if np.count_nonzero(errors) < max(_LEAST_MARKED_MM3, 0.15 * np.count_nonzero(wrong)):
+            errors = wrong & (true == value)
+            if np.count_nonzero(errors) < max(_LEAST_MARKED_MM3, _LEAST_MARKED_SHARE * np.count_nonzero(wrong)):
                 continue
-            for voxel in _deepest(errors, _MARKS_BY_PART if given is parts else 1, 1, random):
+            for voxel in _deepest(errors, _REAL_MARKS_BY_PART if given is parts and true is truth else 1, 1, random):
                 found = mark_candidates(scans, box, given, tuple(voxel), value)
                 yield _sampled(found, role.key, errors, 1 / np.count_nonzero(wrong), random)
 
