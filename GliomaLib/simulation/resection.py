@@ -73,7 +73,7 @@ def _line(tissue: Tissue, random: np.random.Generator) -> None:
         bright = np.exp(random.uniform(0, 1.6))
         tissue.paint({"t1": bright, "t1c": bright}, gaussian(lining, 0.6))
     else:
-        _enhance(tissue, lining, random)
+        _enhance(tissue, lining, random, gain=random.uniform(1, 1.8))  # Or blur would leave every lining faint.
 
 
 def _around_cavity(tissue: Tissue, mm: np.ndarray | float) -> np.ndarray:
@@ -83,9 +83,10 @@ def _around_cavity(tissue: Tissue, mm: np.ndarray | float) -> np.ndarray:
     return _within_reach((distance <= mm) & ~cavity, tissue)
 
 
-def _enhance(tissue: Tissue, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _enhance(tissue: Tissue, mask: np.ndarray, random: np.random.Generator, gain: float = 1) -> np.ndarray:
     """One brush for lining and tumour, so that only their thickness tells them apart. Returns each voxel's share."""
-    wall = np.minimum(gaussian(mask, random.uniform(0.4, 0.8)) * tissue.brain, 1 - tissue.cavity).clip(min=0)
+    wall = gain * np.minimum(gaussian(mask, random.uniform(0.4, 0.8)) * tissue.brain, 1 - tissue.cavity)
+    wall = wall.clip(0, 1)
     levels, noise = oedema_levels(random), tissue.noise(random)
     swollen = np.clip(random.uniform(-0.5, 1.5), 0, 1)
     tissue.paint(levels, swollen * wall * (1 - tissue.core), noise)

@@ -154,6 +154,14 @@ def test_what_may_be_tumour_or_cavity_leaves_no_hole(study):
     assert (prediction_from(regions, replace(study, operated=True), RELABELING, True).probability[CORE] > 0.5).all()
 
 
+def test_a_cavity_does_not_erode_the_tumour_in_its_wall(study):
+    cavity = ball(MIDDLE, 12)
+    wall = ball(MIDDLE, 14.2) & ~cavity
+    regions = np.array([0.97 * wall] * 3 + [cavity], np.float32)
+    prediction = prediction_from(regions, replace(study, operated=True), RELABELING, True)
+    assert ((prediction.probability > 0.5) & (prediction.parts == ENHANCING))[wall].mean() > 0.8
+
+
 @pytest.mark.parametrize(("radius", "stays"), [(7, True), (3, False)])
 def test_doubtful_enhancement_takes_no_sure_nodule_with_it(radius, stays):
     nodule = ball(MIDDLE, radius)

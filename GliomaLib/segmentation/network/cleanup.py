@@ -44,6 +44,7 @@ def prediction_from(regions: np.ndarray, study: Study, relabeling: Relabeling, h
     if study.operated:
         # Given that it is no cavity. Or else what is half tumour and half cavity would be a hole, and neither.
         around[:CAVITY] = np.minimum(around[:CAVITY] / np.maximum(1 - around[CAVITY], 0.5), 1) * ~fluid
+        brain = brain & ~fluid  # Counted as healthy, a cavity would erode the tumour in its wall.
     smoothed = tumour_fraction(around[WHOLE], brain, relabeling.cube)
     probability = keep_confident_lesions(smoothed)
     parts = label_parts(around, probability) if has_parts and "t1c" in contrasts else None

@@ -14,7 +14,7 @@ from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import regrow, resect
 from GliomaLib.simulation.tissue import LEAST_TARGET_MM3, lump, radii_between
 
-_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.42
+_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.35
 _OFF_CENTRE_MM = 10
 
 
