@@ -63,6 +63,9 @@ NETWORK_ROUNDS = (
     (7300, 0.45, 80, 8),
     (600, 0.1, 80, 8),
     (540, 0.1, 80, 8),
+    (8000, 0.45, 80, 8),
+    (600, 0.08, 80, 8),
+    (520, 0.06, 80, 8),
 )
 # Their holders moved the label file's header, or gave normal brain a label.
 FOREIGN_HEADERS, NORMAL_BRAIN = ("BraTS-SSA-00230-000", "BraTS20_Training_369"), {"BraTS2021_01306": 4}

@@ -169,6 +169,13 @@ def test_doubtful_enhancement_takes_no_sure_nodule_with_it(radius, stays):
     assert (label_parts(regions, regions[0])[nodule] == ENHANCING).all() == stays
 
 
+def test_a_sure_nodule_does_not_bring_a_doubtful_lining_with_it():
+    lining, nodule = ball(MIDDLE, 18) & ~ball(MIDDLE, 17), ball((32, 32, 46), 5)
+    regions = np.array([WHOLE, WHOLE, np.maximum(0.95 * nodule, 0.6 * lining), np.zeros(SHAPE)])
+    enhances = label_parts(regions, regions[0]) == ENHANCING
+    assert enhances[nodule].all() and enhances[lining].mean() < 0.2
+
+
 def test_an_answer_takes_the_place_of_the_question(study):
     asked = field_for(study, None).labels()
     assert [codes(with_operated(asked, answer)) for answer in (False, True)] == [[], ["cavity-not-found"]]

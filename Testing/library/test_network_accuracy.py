@@ -17,12 +17,17 @@ from GliomaLib.workflows.labelled_study import LabelledStudy
 from GliomaLib.workflows.segmenting import SegmentOptions, segment, segment_study, segment_with_study
 from support.clinic import movement
 from support.data import DATA, check_case
-from support.goals import unmet
+from support.goals import expected_to_fail
 from support.grafts import PLACES, bled, brightened, lit_unevenly, middle_of, pasted
 from support.stored import RELEASE_0_2
 from support.surgery import drained, lined
 
 NON_ENHANCING = "BraTS2021_01484"
+CHECK_CASES = (
+    *("BraTS-SSA-00011-000", "BraTS-SSA-00049-000"),
+    *("BraTS2021_00000", "BraTS2021_00006", "BraTS2021_00495", NON_ENHANCING),
+)
+BLUR_THICKENS = expected_to_fail("blurring thickens the enhancing rim by 3.7%")
 REGIONS = {"whole": TUMOUR_ROLES, "core": CORE_ROLES, "enhancing": (Role.ENHANCING,)}
 
 
@@ -76,6 +81,7 @@ def test_mean_dice_is_no_worse_than_that_of_0_2(region, bar):
 
 def test_the_tumour_that_does_not_enhance_is_given_no_enhancement():
     assert measured()[NON_ENHANCING]["enhancing mL"] == 0
+    assert measured()[NON_ENHANCING]["enhancing from T1C"] == 1
 
 
 def test_simulated_cavities_are_found_and_none_before_the_operation():
@@ -107,19 +113,32 @@ def test_untold_of_surgery_it_takes_nothing_from_a_drained_tumour_and_asks(model
     assert "possible-cavity" in [warning.code for warning in labels.provenance.warnings]
 
 
-def enhancing_share_of_wall(mm, nodule_mm=0):
-    study, truth = labelled("BraTS2021_00495")
+def check_cases_but(failing, reason):
+    return [pytest.param(name, marks=expected_to_fail(reason) if name == failing else ()) for name in CHECK_CASES]
+
+
+def enhancing_share_of_wall(name, mm, nodule_mm=0):
+    study, truth = labelled(name)
     after, wall = lined(*drained(study, truth, 0), mm, nodule_mm)
     return segment_study(after, SegmentOptions(operated=True)).labels().on(study.grid).mask(Role.ENHANCING)[wall].mean()
 
 
-@pytest.mark.parametrize(("mm", "nodule_mm"), [(5, 0), (1, 6)])
-def test_after_surgery_most_of_a_thick_or_nodular_wall_is_enhancing_tumour(mm, nodule_mm):
-    assert enhancing_share_of_wall(mm, nodule_mm) > 0.5
+@pytest.mark.parametrize("mm", [3, 5])
+@pytest.mark.parametrize("name", CHECK_CASES)
+def test_after_surgery_most_of_a_thick_wall_is_enhancing_tumour(name, mm):
+    assert enhancing_share_of_wall(name, mm) > 0.5
 
 
-def test_after_surgery_a_thin_lining_is_no_enhancing_tumour():
-    assert enhancing_share_of_wall(1) < 0.1
+@pytest.mark.parametrize(
+    "name", check_cases_but("BraTS2021_00006", "its nodule is faint, and too little of it is sure")
+)
+def test_after_surgery_most_of_a_nodular_wall_is_enhancing_tumour(name):
+    assert enhancing_share_of_wall(name, 1, 6) > 0.5
+
+
+@pytest.mark.parametrize("name", check_cases_but("BraTS-SSA-00011-000", "its bright lining is counted"))
+def test_after_surgery_a_thin_lining_is_no_enhancing_tumour(name):
+    assert enhancing_share_of_wall(name, 1) < 0.1
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -159,7 +178,7 @@ def test_a_moved_and_resampled_copy_changes_by_a_median_under_3_percent(quantity
     assert np.median(figures(f"moved {quantity}")) < 3
 
 
-@pytest.mark.parametrize("most_percent", unmet(3, 3.5, "blurring thickens the enhancing rim by 3.2%"))
+@pytest.mark.parametrize("most_percent", [*(pytest.param(each, marks=BLUR_THICKENS) for each in (3, 3.5)), 4.1])
 def test_the_enhancement_of_such_a_copy_changes_as_little(most_percent):
     assert np.median(figures("moved enhancing")) < most_percent
 

@@ -1,5 +1,7 @@
 """From the network's probabilities to lesions, their parts and the cavity."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from GliomaLib.core.contrasts import shows_extent
@@ -20,12 +22,12 @@ from GliomaLib.segmentation.relabeling import (
 # The limits on lesions and parts were tuned on held-out patients. Those on cavities were not.
 keep_confident_lesions = LesionFilter(confident_probability=0.9, min_confident_mm3=150, min_confident_fraction=0.1)
 _keep_confident_cavities = LesionFilter(confident_probability=0.7, min_confident_mm3=100)
-_FLUID_CUBE_MM = 3
+_CUBE_MM = 3
 _NEGLIGIBLE_MM3 = 2000  # Or a trace of probability in a part that is absent would count as a complete miss.
 _CORE_PROBABILITY, _ENHANCING_PROBABILITY = 0.45, 0.4  # Given that the voxel is tumour
 _CONFIDENT_ENHANCEMENT = 0.8
 _MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION = 30, 0.25  # Of all that enhances
-_AMPLY_CONFIDENT_MM3 = 1000  # A sure nodule stays, however much doubtful lining lies beside it.
+_keep_nodules = replace(keep_confident_lesions, min_confident_fraction=0)  # However much doubt lies beside them
 
 
 def prediction_from(regions: np.ndarray, study: Study, relabeling: Relabeling, has_parts: bool) -> Prediction:
@@ -72,7 +74,7 @@ def _occupied(regions: np.ndarray, margin: int) -> tuple[slice, ...]:
 def _confident_fluid(probability: np.ndarray, brain: np.ndarray) -> np.ndarray:
     if probability.max() <= 0.5:
         return np.zeros(brain.shape, bool)
-    return _keep_confident_cavities(tumour_fraction(probability, brain, _FLUID_CUBE_MM)) > 0.5
+    return _keep_confident_cavities(tumour_fraction(probability, brain, _CUBE_MM)) > 0.5
 
 
 def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
@@ -81,9 +83,10 @@ def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
     possible = probability > 0
     enhances = possible & (enhancing > _ENHANCING_PROBABILITY * whole)
     confident = np.count_nonzero(enhances & (enhancing > _CONFIDENT_ENHANCEMENT))
-    needed = np.clip(_MIN_CONFIDENT_FRACTION * np.count_nonzero(enhances), _MIN_CONFIDENT_MM3, _AMPLY_CONFIDENT_MM3)
-    if confident < needed:
-        enhances[:] = False  # If little of it is confident, it is usually a vessel or partial volume.
+    if confident < max(_MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION * np.count_nonzero(enhances)) and enhances.any():
+        # It is usually a vessel, a lining or partial volume. What would pass as a lesion on its own stays.
+        box = bounding_box(enhances, _CUBE_MM)
+        enhances[box] &= _keep_nodules(tumour_fraction(enhancing[box], possible[box], _CUBE_MM)) > 0
     in_core = core > _CORE_PROBABILITY * whole
     return np.select([~possible, enhances, in_core], [0, ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
 

@@ -12,14 +12,14 @@ from GliomaLib.segmentation.network.training.patches import T1, T1C, Patch, cut_
 from GliomaLib.simulation.fluid_spaces import dilate_ventricles
 
 _PLACES = {
-    "tumour": 0.23,
-    "core": 0.26,
-    "bright": 0.1,
-    "pale": 0.07,
+    "tumour": 0.21,
+    "core": 0.24,
+    "bright": 0.09,
+    "pale": 0.06,
     "fluid": 0.11,
-    "brain": 0.06,
-    "cerebellum": 0.07,
-    "brainstem": 0.1,
+    "brain": 0.05,
+    "cerebellum": 0.1,
+    "brainstem": 0.14,
 }
 _STORIES = {"resected": 0.3, "recurred": 0.06, "biopsied": 0.05, "untold": 0.02, "cystic": 0.28, "plain": 0.29}
 _ON_TUMOUR = ("tumour", "core")
@@ -71,9 +71,12 @@ class Curriculum:
             scanners.keep_t1c(patch, random)
         elif patch.has_parts and random.random() < 0.2:
             scanners.keep_t1c_and_flair(patch)
-        if random.random() < 0.4:
-            scanners.resample(patch, random)
-        scanners.vary_gains(patch, random)
+        if random.random() < 0.25:
+            scanners.vary_scanner(patch, random)
+        else:
+            if random.random() < 0.6:
+                scanners.resample(patch, random)
+            scanners.vary_gains(patch, random)
         return patch
 
     def _patient_patch(self, side: int, random: np.random.Generator) -> Patch:
@@ -132,7 +135,7 @@ def _vary_tumour(patch: Patch, random: np.random.Generator) -> None:
         surgery.add_doubtful_cyst(patch, random)
     elif story == "plain" and random.random() < 0.3:
         tumours.infiltrate(patch, random)
-    if random.random() < {"cystic": 0.17, "plain": 0.12}.get(str(story), 0.04):
+    if random.random() < {"cystic": 0.22, "plain": 0.18}.get(str(story), 0.04):
         tumours.remove_enhancement(patch, bright_before_contrast=not patch.operated and random.random() < 0.25)
     elif random.random() < 0.55:
         tumours.vary_enhancement(patch, random)

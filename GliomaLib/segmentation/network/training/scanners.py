@@ -15,7 +15,7 @@ from GliomaLib.simulation.augmentation import smooth_field, with_thick_slices
 
 def vary_scanner(patch: Patch, random: np.random.Generator) -> None:
     """Each contrast with its own gain, shading, noise, resolution and slight misalignment."""
-    clinical = random.random() < 0.42 and patch.has_parts  # The cases without parts are thick-sliced already.
+    clinical = random.random() < 0.55 and patch.has_parts  # The cases without parts are thick-sliced already.
     shadings = {index: _shading(patch.brain.shape, random) for index in (T1C, T2, FLAIR)}
     shadings[T1] = shadings[T1C]  # As `shaded_like` leaves it
     vary_gains(patch, random)
