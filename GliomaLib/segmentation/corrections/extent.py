@@ -11,7 +11,8 @@ from GliomaLib.segmentation.corrections.features import Candidates, spread
 
 ASSET, KIND = "clicks.glioma", "clicks"
 LIKELY = 0.57  # Over one half: when in doubt, a click does little.
-MARKED, AS_THE_CLICK, BESIDE_CLICK_MM = 0.4, 0.6, 8  # Chosen on the development sets
+MARKED = 0.5  # With less, a mark now and then does more harm than good.
+AS_THE_CLICK, BESIDE_CLICK_MM = 0.35, 8  # Chosen on the development sets
 OUTLINE_KINDS, MARK_KINDS = ("add", "remove"), ("necrosis", "oedema", "enhancing")
 KINDS = (*OUTLINE_KINDS, *MARK_KINDS)
 
