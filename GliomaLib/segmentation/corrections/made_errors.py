@@ -105,9 +105,10 @@ def as_other_raters(
     """Three ways in which another rater draws the parts. They teach marks that go against the network's opinion."""
     necrosis, oedema, enhancing = (truth == part for part in (NECROSIS, OEDEMA, ENHANCING))
     core, unevenness = necrosis | enhancing, smooth_field(truth.shape, random)
+    near_core = gaussian(core, 4)
     bright = gaussian(scans.fine("t1c", box), random.uniform(0.5, 1.2)) + random.uniform(0.1, 0.6) * unevenness
-    solid = non_enhancing_core(scans, box, truth > 0) + random.uniform(0, 8) * gaussian(core, 4) + unevenness
-    outer = -gaussian(core, 4) - 0.1 * bright + 0.15 * unevenness
+    solid = non_enhancing_core(scans, box, truth > 0) + random.uniform(0, 8) * near_core + unevenness
+    outer = -near_core - 0.1 * bright + 0.15 * unevenness
     changes = [  # A part, what ranks its voxels, the most of it that changes, and into what
         (enhancing, -bright, 0.55, NECROSIS),
         (enhancing, outer, 0.35, OEDEMA),

@@ -87,15 +87,15 @@ def mark_examples(scans: CompactScans, parts: np.ndarray, truth: np.ndarray, see
     random = np.random.default_rng(seed)
     box = scans.even_box(scans.grid.crop(bounding_box(parts > 0, 10)).corners())
     parts, truth = parts[box], truth[box]
-    spoilt = [(given, truth) for given in made_errors.with_wrong_parts(parts, random)]
-    redrawn = [(parts, true) for true in made_errors.as_other_raters(scans, box, truth, random)]
-    for given, true in ((parts, truth), *spoilt, *redrawn):
+    spoilt = [(given, truth, 1) for given in made_errors.with_wrong_parts(parts, random)]
+    redrawn = [(parts, true, 1) for true in made_errors.as_other_raters(scans, box, truth, random)]
+    for given, true, count in ((parts, truth, _REAL_MARKS_BY_PART), *spoilt, *redrawn):
         wrong = (given > 0) & (true > 0) & (given != true)
         for value, role in enumerate(PART_ROLES, 1):
             errors = wrong & (true == value)
             if np.count_nonzero(errors) < max(_LEAST_MARKED_MM3, _LEAST_MARKED_SHARE * np.count_nonzero(wrong)):
                 continue
-            for voxel in _deepest(errors, _REAL_MARKS_BY_PART if given is parts and true is truth else 1, 1, random):
+            for voxel in _deepest(errors, count, 1, random):
                 found = mark_candidates(scans, box, given, tuple(voxel), value)
                 yield _sampled(found, role.key, errors, 1 / np.count_nonzero(wrong), random)
 
