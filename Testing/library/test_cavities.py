@@ -12,6 +12,7 @@ from GliomaLib.core.grids import Grid
 from GliomaLib.core.roles import TUMOUR_ROLES, Role
 from GliomaLib.core.study import Study
 from GliomaLib.errors import GliomaError
+from GliomaLib.measures.overlap import dice
 from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.field import Source, field_of
 from GliomaLib.segmentation.network.cleanup import label_parts, prediction_from
@@ -186,6 +187,18 @@ def test_an_answer_takes_the_place_of_the_question(study):
         patch_for(Correction(Action.MARK, MIDDLE, Role.ENHANCING), marked, CompactScans.of(study))
     checked = replace(asked, provenance=replace(asked.provenance, checked=True, operated=False))
     assert [with_operated(checked, answer).provenance.checked for answer in (False, True)] == [True, False]
+
+
+def test_a_mark_rescues_a_nodule_that_a_cavity_has_swallowed_and_leaves_the_fluid(study):
+    nodule, labels = ball((32, 32, 39), 4), field_for(study, True).labels()
+    scans = CompactScans.of(replace(study, channels=study.channels | {"t1c": study.channels["t1c"] + 8 * nodule}))
+    assert labels.mask(Role.CAVITY)[nodule].all()
+    marked = corrected(labels, [Correction(Action.MARK, (39, 32, 32), Role.ENHANCING)], scans)
+    assert dice(marked.mask(Role.ENHANCING), nodule) > 0.9
+    assert marked.mask(Role.CAVITY)[ball((32, 32, 27), 5)].all()
+    for point, part in (((39, 32, 32), Role.OEDEMA), ((27, 32, 32), Role.ENHANCING)):
+        with pytest.raises(GliomaError, match="is in a cavity"):
+            patch_for(Correction(Action.MARK, point, part), labels, scans)
 
 
 def test_no_click_fills_a_real_ventricle(real_scans, real_labels):

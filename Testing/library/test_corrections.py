@@ -153,7 +153,7 @@ def test_a_mark_takes_enhancement_only_where_it_is_placed_in_enhancement(scans):
     ("point", "whole", "message"),
     [
         (HEALTHY, False, "is not in the tumour"),
-        (MAIN, False, "has that part already"),
+        (MAIN, False, "is necrosis and non-enhancing core already"),
         (MAIN, True, "whole tumour alone"),
     ],
 )

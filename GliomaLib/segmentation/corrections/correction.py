@@ -30,6 +30,7 @@ from GliomaLib.segmentation.corrections.renaming import (
     check_has_parts,
     has_parts,
     marked_patch,
+    nodule_in_cavity,
     without_enhancement,
 )
 from GliomaLib.segmentation.corrections.scans import CompactScans
@@ -101,6 +102,8 @@ def patch_for(
     point = np.array(correction.point)
     if correction.action is Action.MARK:
         assert correction.part is not None
+        if role_at(point, labels) is Role.CAVITY:
+            return _marked_nodule(correction, labels, scans, protected)
         return marked_patch(point, correction.part, labels, scans, protected)
     if correction.action is Action.CAVITY:
         grid, region = _fluid_around(point, labels, scans)
@@ -150,6 +153,17 @@ def _not_a_cavity(action: Action, point: np.ndarray, labels: LabelMap, protected
     return Patch.of(grid, piece, {_cyst_role(labels): piece} if action is Action.ADD else {})
 
 
+def _marked_nodule(
+    correction: Correction, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None
+) -> Patch:
+    grid, nodule = labels.grid, nodule_in_cavity(np.array(correction.point), labels, scans)
+    if correction.part is not Role.ENHANCING or not nodule.any():
+        raise correction.refused(
+            "is in a cavity, where a mark can only name a nodule that enhances. Add makes all of the cavity core."
+        )
+    return Patch.of(grid, nodule & free_voxels(grid, labels, protected), {Role.ENHANCING: nodule})
+
+
 def _fluid_around(point: np.ndarray, labels: LabelMap, scans: CompactScans) -> tuple[Grid, np.ndarray]:
     """Empty for a point in a ventricle."""
     grid, region = on_lattice(labels, scans, *cavity_around(scans, point), point)
@@ -190,12 +204,10 @@ def _check_point(correction: Correction, labels: LabelMap, scans: CompactScans) 
         raise correction.refused("is in the tumour already. Choose a point in the middle of what was missed.")
     if correction.action is Action.MARK:
         check_has_parts(labels)
-        if role is Role.CAVITY:
-            raise correction.refused("is in a cavity. Paint a nodule there, or make all of the cavity core with Add.")
-        if role not in PART_ROLES:
+        if role not in (*PART_ROLES, Role.CAVITY):
             raise correction.refused("is not in the tumour. A mark changes a part: bring in missed tumour with Add.")
-        if role is correction.part:
-            raise correction.refused("has that part already. Choose a point in the middle of what is wrong.")
+        if role and role is correction.part:
+            raise correction.refused(f"is {role.title.lower()} already. Choose a point in the middle of what is wrong.")
         if correction.part is Role.OEDEMA and is_core_only(labels):
             raise correction.refused("cannot be marked as oedema without FLAIR or T2. Take it away with Remove.")
     if correction.action is Action.CAVITY and not could_be_fluid(scans, point):

@@ -9,6 +9,7 @@ from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
 _NOISE_MM = 0.7
 _ENHANCING_SPREADS, _PLAINLY_ENHANCING_SPREADS = 1.0, 2.0
 _MIN_ENHANCING_MM3 = 50
+_FLUID_PERCENTILE = 25  # Of a cavity, which a nodule may half fill
 _ENCLOSING_SIDES = 5  # Of 6
 _CORE_SMOOTHING_MM, _BULK_MM = 2.0, 8.0
 
@@ -31,6 +32,15 @@ def parts_of(scans: CompactScans, box: Box, tumour: np.ndarray, doubted: bool) -
         sides += np.logical_or.accumulate(enhances, axis)
         sides += np.flip(np.logical_or.accumulate(np.flip(enhances, axis), axis), axis)
     return np.select([enhances, sides >= _ENCLOSING_SIDES], [ENHANCING, NECROSIS], OEDEMA).astype(np.uint8)
+
+
+def bright_amid_fluid(scans: CompactScans, box: Box, fluid: np.ndarray, click: tuple[int, ...]) -> np.ndarray:
+    """What on T1C is nearer to the click than to the rest of the mask `fluid`. Empty unless the click stands out."""
+    if "t1c" not in scans.channels:
+        return np.zeros_like(fluid)
+    after = gaussian(scans.fine("t1c", box), _NOISE_MM)
+    dark, bright = np.percentile(after[fluid], _FLUID_PERCENTILE), after[click]
+    return np.asarray((after > (dark + bright) / 2) & (bright > dark + _ENHANCING_SPREADS))
 
 
 def non_enhancing_core(scans: CompactScans, box: Box, tumour: np.ndarray) -> np.ndarray:

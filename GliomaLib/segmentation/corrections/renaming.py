@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from GliomaLib.core.filters import distances_from
+from GliomaLib.core.filters import Box, distances_from
 from GliomaLib.core.grids import Grid
 from GliomaLib.core.labels import LabelMap
 from GliomaLib.core.roles import PART_ROLES, TUMOUR_ROLES, Role
@@ -12,7 +12,7 @@ from GliomaLib.measures.extent import is_core_only
 from GliomaLib.segmentation.corrections.extent import AS_THE_CLICK, BESIDE_CLICK_MM, MARKED, error_probability
 from GliomaLib.segmentation.corrections.lattice import PARTS_CONTEXT_MM, around_click, free_voxels, joined_to, value_at
 from GliomaLib.segmentation.corrections.marks import mark_candidates
-from GliomaLib.segmentation.corrections.parts import non_enhancing_core, parts_of
+from GliomaLib.segmentation.corrections.parts import bright_amid_fluid, non_enhancing_core, parts_of
 from GliomaLib.segmentation.corrections.patch import Patch
 from GliomaLib.segmentation.corrections.scans import CompactScans
 from GliomaLib.segmentation.relabeling import ENHANCING, NECROSIS, OEDEMA
@@ -53,11 +53,9 @@ def added_parts(added: np.ndarray, grid: Grid, labels: LabelMap, scans: CompactS
 def marked_patch(
     point: np.ndarray, part: Role, labels: LabelMap, scans: CompactScans, protected: sitk.Image | None
 ) -> Patch:
-    grid = labels.grid
-    box = scans.even_box(np.vstack([grid.corners(PARTS_CONTEXT_MM / grid.spacing.min()), point]))
-    fine, numbered = scans.grid.crop(box), numbered_parts(labels)
+    grid, numbered = labels.grid, numbered_parts(labels)
+    box, fine, click = _around(point, grid, scans)
     parts = fine.sample_labels(grid.image(numbered))
-    click = tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
     parts[click] = value_at(point, grid, numbered)  # The two grids may disagree at a border.
     found = mark_candidates(scans, box, parts, click, PART_ROLES.index(part) + 1)
     probability = error_probability(found, part.key)
@@ -70,6 +68,23 @@ def marked_patch(
     region |= around_click(grid, point) & (numbered == parts[click])
     region = joined_to(point, grid, region & (numbered > 0) & ~labels.mask(part))
     return Patch.of(grid, region & free_voxels(grid, labels, protected), {part: region})
+
+
+def nodule_in_cavity(point: np.ndarray, labels: LabelMap, scans: CompactScans) -> np.ndarray:
+    """What is bright at the point, within its cavity. It may be empty."""
+    grid, cavity = labels.grid, joined_to(point, labels.grid, labels.mask(Role.CAVITY))
+    box, fine, click = _around(point, grid, scans)
+    fluid = fine.sample_labels(grid.image(cavity)) > 0
+    fluid[click] = True
+    bright = grid.sample_labels(fine.image(bright_amid_fluid(scans, box, fluid, click))) > 0
+    return joined_to(point, grid, cavity & bright)
+
+
+def _around(point: np.ndarray, grid: Grid, scans: CompactScans) -> tuple[Box, Grid, tuple[int, ...]]:
+    """The scans' box that holds `grid`, as a grid too, and the point's voxel in it."""
+    box = scans.even_box(np.vstack([grid.corners(PARTS_CONTEXT_MM / grid.spacing.min()), point]))
+    fine = scans.grid.crop(box)
+    return box, fine, tuple(np.rint(fine.indices(point)).astype(int).clip(0, np.subtract(fine.shape, 1)).tolist())
 
 
 def without_enhancement(labels: LabelMap, scans: CompactScans, protected: sitk.Image | None) -> Patch:
