@@ -28,6 +28,11 @@ DOUBTFUL = Caveat(
     "The model is unsure of this segmentation. Results like it are often wrong in large part, and may be no tumour at"
     " all. Check it on every slice before you use its sizes or its location.",
 )
+PARTS_DOUBTFUL = replace(
+    DOUBTFUL,
+    message="The model is unsure which parts of this tumour are core and which enhance. Check them on every slice"
+    " before you use their sizes.",
+)
 EXTENT_UNKNOWN = Caveat(
     "extent-unknown",
     "Without FLAIR or T2 only the core and the enhancing tumour are given. The tumour's extent and its oedema are"
@@ -121,8 +126,14 @@ def field_of(prediction: Prediction, study: Study, theta: float, source: Source)
     field = TumourField(
         probability, parts, grid, theta, source, notes, warnings, misses, cavity, prediction.parts_doubt
     )
-    doubtful = DOUBTFUL_UNCERTAINTY[source.method] <= field.uncertainty < 1  # It is 1 without a tumour to doubt.
-    return replace(field, warnings=(DOUBTFUL, *warnings)) if doubtful else field
+    return replace(field, warnings=_doubt(field) + warnings)
+
+
+def _doubt(field: TumourField) -> tuple[Caveat, ...]:
+    limit = DOUBTFUL_UNCERTAINTY[field.source.method]
+    if not limit <= field.uncertainty < 1:  # It is 1 without a tumour to doubt.
+        return ()
+    return (DOUBTFUL if replace(field, parts_doubt=()).uncertainty >= limit else PARTS_DOUBTFUL,)
 
 
 def without_settled_doubt(provenance: Provenance) -> Provenance:
