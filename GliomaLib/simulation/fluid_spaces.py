@@ -17,10 +17,11 @@ from GliomaLib.simulation.tissue import (
 )
 
 
-def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, least_mm3: int = 1) -> np.ndarray:
+def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, bare: bool = False) -> np.ndarray:
     """Hollow a tumour out, or let a cyst bulge from it. The fluid or blood is core. Returns its share of each voxel.
 
-    The ventricles are painted too, so that the paint alone does not give a cyst away.
+    The ventricles are painted too, so that the paint alone does not give a cyst away. A `bare` cyst is left for
+    the caller to wall, and is no speck, which a thick wall would turn into a nodule.
     """
     enhances, noise = bool(tissue.enhancing.any()), tissue.noise(random)
     kind = random.choice(["ring", "bulge", "hollow"], p=[0.75, 0.1, 0.15] if enhances and not bled else [0, 0.3, 0.7])
@@ -28,13 +29,13 @@ def add_cyst(tissue: Tissue, bled: bool, random: np.random.Generator, least_mm3:
         shape = _emptied_core(tissue, noise, random)
     else:
         shape = _bulge(tissue, random) if kind == "bulge" else _hollow(tissue, random)
-    if np.count_nonzero(shape) < least_mm3:  # A small tumour has no room in it.
+    if np.count_nonzero(shape) < (LEAST_TARGET_MM3 if bare else 1):  # A small tumour has no room in it.
         shape = _bulge(tissue, random)
     cyst = gaussian(shape, random.uniform(0.3, 0.9)) * tissue.brain
     if not shape.any():
         return cyst
     tissue.paint(tissue.fluid, gaussian(tissue.ventricles(), 0.6), noise)
-    if kind != "hollow" or random.random() < 0.6:
+    if not bare and (kind != "hollow" or random.random() < 0.6):
         _add_wall(tissue, shape, kind == "ring" or (enhances and random.random() < 0.55), noise, random)
     contents = blood_levels(random) if bled else tissue.with_protein(max(random.uniform(-0.3, 1), 0), random)
     tissue.paint(contents, cyst, noise + random.uniform(0, 0.25) * tissue.field(random, 12))

@@ -18,14 +18,14 @@ from GliomaLib.preparation.pipeline import prepare_study
 from GliomaLib.segmentation.models import load_segmentation_model
 from GliomaLib.segmentation.network.architecture import BLOCK, CAVITY, CORE, ENHANCING, OPERATED, WHOLE
 from GliomaLib.segmentation.network.inference import region_probabilities
-from GliomaLib.segmentation.network.inputs import Shown
+from GliomaLib.segmentation.network.inputs import Shown, unsaturated
 from GliomaLib.segmentation.network.numpy_backend import NumpyNetwork
 from GliomaLib.segmentation.network.training import fitting, scanners, surgery, tumours
 from GliomaLib.segmentation.network.training.batches import RIM_MM, draw_batch, lesson
 from GliomaLib.segmentation.network.training.curriculum import Curriculum
 from GliomaLib.segmentation.network.training.examples import Example
 from GliomaLib.segmentation.network.training.module import TorchNetwork
-from GliomaLib.segmentation.network.training.patches import FLAIR, cut_patch
+from GliomaLib.segmentation.network.training.patches import FLAIR, T1C, cut_patch
 from support.data import check_case
 from support.stored import RELEASE_0_2
 
@@ -85,6 +85,36 @@ def test_labels_turn_and_flip_with_their_scans(examples):
     for _ in range(20):
         patch = cut_patch(examples[0], examples[0].centres["core"][0], 48, random)
         assert dice(patch.contrasts[3].numpy() > 2.4, patch.regions[0].numpy() > 0.5) > 0.9
+
+
+def test_turning_a_patch_keeps_the_light_of_a_thin_bright_ring_as_resampling_a_scan_does():
+    channels, brain, regions = study_with_blob(0)
+    ring = (regions == 3) & (np.indices(regions.shape)[0] % 3 == 0)
+    channels["t1c"] += 200 * ring - 60 * (regions == 3)
+    example = Example.of(channels, brain, np.where(ring, 3, np.minimum(regions, 2)), NO_CAVITY, has_parts=True)
+    for seed in range(8):
+        patch = patch_of(example, seed)
+        light = unsaturated(patch.contrasts[T1C].numpy())[patch.regions[CORE] > 0].sum()
+        assert light / patch.regions[ENHANCING].sum().item() == pytest.approx(200 / 8, rel=0.15)
+
+
+def test_a_rescan_has_the_labels_of_the_patch_before_it_and_other_scans(examples):
+    batches = [draw_batch(Curriculum(examples), 3, 48, np.random.default_rng(seed)) for seed in range(8)]
+    assert {tuple(batch.rescans.tolist()) for batch in batches} == {(False, True, False), (False, False, False)}
+    for batch in batches:
+        if batch.rescans.any():
+            assert batch.fine[0].any() and torch.equal(batch.fine[0], batch.fine[1])
+            assert not torch.equal(batch.inputs[0], batch.inputs[1])
+
+
+def test_a_rescan_is_faulted_for_another_volume_and_not_for_another_place():
+    logits, weights = torch.full((2, 10, 10, 10, 4, BLOCK), -30.0), torch.ones(10, 10, 10, 4, 1)
+    logits[0, :4] = logits[1, 1:5] = 30
+    assert fitting.volume_change(logits, weights) == pytest.approx(0, abs=1e-6)
+    logits[1, 5, :, :, ENHANCING] = 30
+    assert fitting.volume_change(logits, weights) == pytest.approx(1 / 4.5 / 4, rel=0.01)
+    weights[..., ENHANCING, :] = 0
+    assert fitting.volume_change(logits, weights) == pytest.approx(0, abs=1e-6)
 
 
 def test_a_case_without_parts_teaches_none_inside_its_tumour():

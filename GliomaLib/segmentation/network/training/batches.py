@@ -25,10 +25,11 @@ class Batch(NamedTuple):
     fine_weights: torch.Tensor  # (patch, z, y, x, region, 1)
     rough: torch.Tensor  # (patch, z, y, x, region, 1) at 4 mm
     rough_weights: torch.Tensor
+    rescans: torch.Tensor  # (patch), whether it is a rescan of the one before
 
 
 def draw_batch(curriculum: Curriculum, patches: int, side: int, random: np.random.Generator) -> Batch:
-    drawn = [lesson(curriculum.patch(side, random)) for _ in range(patches)]
+    drawn = [lesson(patch) for patch in curriculum.patches(patches, side, random)]
     return Batch(*(torch.stack(tensors) for tensors in zip(*drawn, strict=True)))
 
 
@@ -46,6 +47,7 @@ def lesson(patch: Patch) -> Batch:
         weights[inner2].movedim(0, -1)[..., None],
         functional.avg_pool3d(at2, 2).movedim(0, -1)[..., None],
         -functional.max_pool3d(-weights, 2).movedim(0, -1)[..., None],
+        torch.tensor(patch.rescan),
     )
 
 

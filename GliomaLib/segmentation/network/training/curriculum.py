@@ -1,7 +1,7 @@
 """Which patches the network is shown, and how often. The numbers are chances."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,10 +21,11 @@ _PLACES = {
     "cerebellum": 0.1,
     "brainstem": 0.14,
 }
-_STORIES = {"resected": 0.3, "recurred": 0.06, "biopsied": 0.05, "untold": 0.02, "cystic": 0.28, "plain": 0.29}
+_STORIES = {"resected": 0.39, "recurred": 0.07, "biopsied": 0.05, "untold": 0.02, "cystic": 0.23, "plain": 0.24}
 _ON_TUMOUR = ("tumour", "core")
 _MOST_PASTED_ML = {"brain": 60, "cerebellum": 35, "brainstem": 15}
-_AS_SCANNED, _PLAQUE_STUDY = 0.33, 0.08
+_RESCANNED = 0.5  # Of the batches
+_AS_SCANNED, _PLAQUE_STUDY = 0.24, 0.08
 # How often a case is drawn, against an enhancing tumour with labelled parts
 _WEIGHT_WITHOUT_PARTS, _WEIGHT_BARELY_ENHANCING = 0.75, 2.0
 _JITTER_MM = 10
@@ -35,7 +36,23 @@ class Curriculum:
     examples: Sequence[Example]
     plaques: Sequence[Example] = ()  # What these label as tumour is none.
 
-    def patch(self, side: int, random: np.random.Generator) -> Patch:
+    def patches(self, count: int, side: int, random: np.random.Generator) -> list[Patch]:
+        pair = self._scan_and_rescan(side, random) if count > 2 and random.random() < _RESCANNED else []
+        return pair + [self._patch(side, random) for _ in range(count - len(pair))]
+
+    def _scan_and_rescan(self, side: int, random: np.random.Generator) -> list[Patch]:
+        """One tumour twice, whose volumes must not change."""
+        example = _draw(self.examples, random)
+        scan = cut_patch(example, _centre(example, "core", random), side, random)
+        if scan.has_parts and not scan.operated and random.random() < 0.25:
+            surgery.add_doubtful_cyst(scan, random)
+        rescan = replace(scan, contrasts=scan.contrasts.clone(), rescan=True)
+        if scan.has_parts and random.random() < 0.4:
+            tumours.vary_enhancement(rescan, random)
+        (scanners.vary_scanner if random.random() < 0.3 else scanners.resample)(rescan, random)
+        return [scan, rescan]
+
+    def _patch(self, side: int, random: np.random.Generator) -> Patch:
         if random.random() < _AS_SCANNED:
             return self._real_patch(side, random)
         if self.plaques and random.random() < _PLAQUE_STUDY:
@@ -74,7 +91,7 @@ class Curriculum:
         if random.random() < 0.25:
             scanners.vary_scanner(patch, random)
         else:
-            if random.random() < 0.6:
+            if random.random() < 0.3:
                 scanners.resample(patch, random)
             scanners.vary_gains(patch, random)
         return patch

@@ -23,7 +23,7 @@ from GliomaLib.segmentation.network.training.module import TorchNetwork
 
 _MUON_RATE, _ADAM_RATE, _WEIGHT_DECAY = 0.02, 0.005, 0.02
 _WARM_UP_STEPS, _DECAYING_FRACTION = 60, 0.7
-_ROUGH_LOSS_WEIGHT = 0.5
+_ROUGH_LOSS_WEIGHT, _RESCAN_LOSS_WEIGHT = 0.5, 1.5
 _BATCHES_AHEAD = 8
 _CHECKPOINT_STEPS = 100
 # The last steps are as near to prediction as they can be: batch normalization is fixed, and patches are larger.
@@ -136,7 +136,25 @@ def _batch_loss(network: TorchNetwork, batch: Batch) -> torch.Tensor:
         rough = network.layer("rough", features)
         fine = refined(network, inputs[at2], stem[at2], features[at4])
     rough_loss = _loss(rough[..., None], batch.rough, batch.rough_weights)
-    return _loss(fine, batch.fine, batch.fine_weights) + _ROUGH_LOSS_WEIGHT * rough_loss
+    loss = _loss(fine, batch.fine, batch.fine_weights) + _ROUGH_LOSS_WEIGHT * rough_loss
+    for later in batch.rescans.nonzero()[:, 0].tolist():
+        change = volume_change(fine[later - 1 : later + 1], batch.fine_weights[later])
+        loss = loss + _RESCAN_LOSS_WEIGHT * change / len(fine)
+    return loss
+
+
+def volume_change(logits: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """By what fraction the regions' volumes differ between two patches, on average.
+
+    The labels alone do not teach this: raters differ by far more than a rescan may.
+    """
+    earlier, later = (logits.float().sigmoid() * weights).sum((1, 2, 3, 5))
+    return (2 * (later - earlier).abs() / (later + earlier + _smoothing(logits)).detach()).mean()
+
+
+def _smoothing(logits: torch.Tensor) -> float:
+    """A volume that is too small to matter."""
+    return 0.004 * logits[0, ..., 0, :].numel()
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -152,7 +170,7 @@ def _loss(logits: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor) ->
     cross_entropy = functional.binary_cross_entropy_with_logits(logits, targets, each)
     predicted = logits.sigmoid() * each
     both, found, true = (part.flatten(1, 3).sum(1).sum(-1) for part in (predicted * targets, predicted, targets * each))
-    smoothing = 0.004 * logits[0, ..., 0, :].numel()
+    smoothing = _smoothing(logits)
     # By patch, so that a small tumour counts as much as a large one.
     dice = (2 * both + smoothing) / (found + true + smoothing)
     return 2 * cross_entropy + ((1 - dice) * weights.flatten(1, 3).amax(1)[..., 0]).mean()

@@ -1,5 +1,6 @@
 """Cutting training patches out of labelled studies, at any angle and scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch.nn import functional
 from GliomaLib.core.contrasts import CONTRASTS
 from GliomaLib.core.filters import along_axes, gaussian
 from GliomaLib.segmentation.network.architecture import CAVITY, REGIONS
+from GliomaLib.segmentation.network.inputs import saturated, unsaturated
 from GliomaLib.segmentation.network.training.examples import Example
 from GliomaLib.simulation.tissue import Levels, Tissue
 
@@ -28,6 +30,7 @@ class Patch:
     fluid: Levels
     operated: bool  # What the network is told
     earlier: np.ndarray | None = None  # And where it is told that the tumour lay before
+    rescan: bool = False  # Of the patch before it in the batch
 
     @property
     def given(self) -> list[int]:
@@ -47,7 +50,7 @@ def blurred(mask: torch.Tensor, mm: float) -> torch.Tensor:
 def cut_patch(example: Example, centre: np.ndarray, side: int, random: np.random.Generator) -> Patch:
     """The cube around `centre`, mirrored at random, and often turned and stretched about one axis."""
     if random.random() < _TURN_CHANCE:
-        return _patch_of(_turned_cube(example, centre, side, random), example, random)
+        return _patch_of(_rescaled(_turned_cube(example, centre, side, random), saturated), example, random)
     return _patch_of(_stacked(example, centre, np.full(3, side), (0, 1, 2, 3)), example, random)
 
 
@@ -61,8 +64,16 @@ def cut_tumour(example: Example, zoom: float, side: int, random: np.random.Gener
         landing = zoom * (np.arange(length) - length / 2) + side / 2
         matrices.append((zoom * np.maximum(1 - np.abs(np.subtract.outer(np.arange(side), landing)), 0)).astype("f4"))
         matrices[-1] /= np.maximum(matrices[-1].sum(axis=1, keepdims=True), 1e-3)
-    stack = _stacked(example, centre, sides, (0, 1, 2, 3)).numpy()
-    return _patch_of(torch.from_numpy(np.stack([along_axes(each, matrices) for each in stack])), example, random)
+    stack = _rescaled(_stacked(example, centre, sides, (0, 1, 2, 3)), unsaturated).numpy()
+    shrunk = torch.from_numpy(np.stack([along_axes(each, matrices) for each in stack]))
+    return _patch_of(_rescaled(shrunk, saturated), example, random)
+
+
+def _rescaled(stack: torch.Tensor, scale: Callable[[np.ndarray], np.ndarray]) -> torch.Tensor:
+    """Scans are resampled unsaturated, as real ones are. Or the network never learns that blur widens a bright rim."""
+    contrasts = stack[: len(CONTRASTS)].numpy()
+    contrasts[:] = scale(contrasts)
+    return stack
 
 
 def _patch_of(stack: torch.Tensor, example: Example, random: np.random.Generator) -> Patch:
@@ -113,7 +124,7 @@ def _turned_cube(example: Example, centre: np.ndarray, side: int, random: np.ran
     sides = np.full(3, side)
     sides[plane] = corners.max(axis=(0, 1)) + 1
     order = (plane[0] + 1, plane[1] + 1, 0, pivot + 1)
-    rows = _stacked(example, centre, sides, order).permute(order).flatten(2).flatten(0, 1)
+    rows = _rescaled(_stacked(example, centre, sides, order), unsaturated).permute(order).flatten(2).flatten(0, 1)
     indices = torch.from_numpy(corners @ [sides[plane[1]], 1])
     turned = functional.embedding_bag(indices, rows, mode="sum", per_sample_weights=torch.from_numpy(weights).float())
     return turned.view(side, side, -1, side).permute(*np.argsort(order).tolist())

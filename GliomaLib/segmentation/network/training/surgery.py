@@ -12,9 +12,9 @@ from GliomaLib.segmentation.network.architecture import CAVITY, CORE, ENHANCING,
 from GliomaLib.segmentation.network.training.patches import Patch
 from GliomaLib.simulation.fluid_spaces import add_cyst
 from GliomaLib.simulation.resection import regrow, resect
-from GliomaLib.simulation.tissue import LEAST_TARGET_MM3, lump, radii_between
+from GliomaLib.simulation.tissue import lump, radii_between
 
-_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.35
+_EARLIER_KNOWN, _BLED, _REGROWN = 0.45, 0.2, 0.45
 _OFF_CENTRE_MM = 10
 
 
@@ -32,8 +32,7 @@ def recur_as_cyst(patch: Patch, random: np.random.Generator) -> None:
     """A closed ring that is thicker than a lining. Its fluid may well be the cavity, and its wall stays tumour."""
     before = patch.regions[WHOLE].numpy().copy()
     if patch.regions[ENHANCING].any():
-        # A ring around a speck would be a nodule.
-        patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, LEAST_TARGET_MM3))
+        patch.regions[CAVITY] = torch.from_numpy(add_cyst(patch.tissue(), False, random, bare=True))
         patch.regions[:CAVITY].clamp_(max=1 - patch.regions[CAVITY])
         regrow(patch.tissue(), False, random)
     _tell(patch, before, random)
