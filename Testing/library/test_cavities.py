@@ -163,10 +163,12 @@ def test_a_cavity_does_not_erode_the_tumour_in_its_wall(study):
     assert ((prediction.probability > 0.5) & (prediction.parts == ENHANCING))[wall].mean() > 0.8
 
 
-@pytest.mark.parametrize(("radius", "stays"), [(7, True), (3, False)])
-def test_doubtful_enhancement_takes_no_sure_nodule_with_it(radius, stays):
+@pytest.mark.parametrize(
+    ("radius", "probability", "stays"), [(7, 0.95, True), (7, 0.88, True), (7, 0.82, False), (3, 0.95, False)]
+)
+def test_doubtful_enhancement_takes_no_sure_nodule_with_it(radius, probability, stays):
     nodule = ball(MIDDLE, radius)
-    regions = np.array([WHOLE, WHOLE, np.where(nodule, 0.95, 0.5) * WHOLE, np.zeros(SHAPE)])
+    regions = np.array([WHOLE, WHOLE, np.where(nodule, probability, 0.5) * WHOLE, np.zeros(SHAPE)])
     assert (label_parts(regions, regions[0])[nodule] == ENHANCING).all() == stays
 
 

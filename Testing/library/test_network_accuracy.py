@@ -117,6 +117,7 @@ def check_cases_but(failing, reason):
     return [pytest.param(name, marks=expected_to_fail(reason) if name == failing else ()) for name in CHECK_CASES]
 
 
+@cache
 def enhancing_share_of_wall(name, mm, nodule_mm=0):
     study, truth = labelled(name)
     after, wall = lined(*drained(study, truth, 0), mm, nodule_mm)
@@ -129,9 +130,12 @@ def test_after_surgery_most_of_a_thick_wall_is_enhancing_tumour(name, mm):
     assert enhancing_share_of_wall(name, mm) > 0.5
 
 
-@pytest.mark.parametrize(
-    "name", check_cases_but("BraTS2021_00006", "its nodule is faint, and too little of it is sure")
-)
+@pytest.mark.parametrize("name", CHECK_CASES)
+def test_after_surgery_a_nodule_in_the_wall_is_found(name):
+    assert enhancing_share_of_wall(name, 1, 6) > 0.1
+
+
+@pytest.mark.parametrize("name", check_cases_but("BraTS2021_00006", "its nodule is faint, and is drawn too small"))
 def test_after_surgery_most_of_a_nodular_wall_is_enhancing_tumour(name):
     assert enhancing_share_of_wall(name, 1, 6) > 0.5
 

@@ -1,7 +1,5 @@
 """From the network's probabilities to lesions, their parts and the cavity."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from GliomaLib.core.contrasts import shows_extent
@@ -27,7 +25,8 @@ _NEGLIGIBLE_MM3 = 2000  # Or a trace of probability in a part that is absent wou
 _CORE_PROBABILITY, _ENHANCING_PROBABILITY = 0.45, 0.4  # Given that the voxel is tumour
 _CONFIDENT_ENHANCEMENT = 0.8
 _MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION = 30, 0.25  # Of all that enhances
-_keep_nodules = replace(keep_confident_lesions, min_confident_fraction=0)  # However much doubt lies beside them
+# Laxer than for a lesion, since a nodule lies in tumour that is already found, and however much doubt lies beside it
+_keep_nodules = LesionFilter(confident_probability=0.85, min_confident_mm3=150, min_confident_fraction=0)
 
 
 def prediction_from(regions: np.ndarray, study: Study, relabeling: Relabeling, has_parts: bool) -> Prediction:
@@ -84,7 +83,7 @@ def label_parts(regions: np.ndarray, probability: np.ndarray) -> np.ndarray:
     enhances = possible & (enhancing > _ENHANCING_PROBABILITY * whole)
     confident = np.count_nonzero(enhances & (enhancing > _CONFIDENT_ENHANCEMENT))
     if confident < max(_MIN_CONFIDENT_MM3, _MIN_CONFIDENT_FRACTION * np.count_nonzero(enhances)) and enhances.any():
-        # It is usually a vessel, a lining or partial volume. What would pass as a lesion on its own stays.
+        # It is usually a vessel, a lining or partial volume. A piece with a thick, confident middle stays.
         box = bounding_box(enhances, _CUBE_MM)
         enhances[box] &= _keep_nodules(tumour_fraction(enhancing[box], possible[box], _CUBE_MM)) > 0
     in_core = core > _CORE_PROBABILITY * whole
