@@ -6,6 +6,7 @@ os.environ.update(SINGLE_THREADED_BLAS)
 # For the processes that the tests run in. They fill the cores already, and glibc would fetch each volume's memory anew.
 os.environ.update(ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1", MALLOC_ARENA_MAX="1")
 os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**30))
+os.environ.update(GLIBC_TUNABLES="glibc.malloc.hugetlb=1")
 
 from types import SimpleNamespace
 
